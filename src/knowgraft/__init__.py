@@ -1,0 +1,57 @@
+"""Measure what a language model knows about a taxonomy, and teach it what it lacks."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from knowgraft.engine import embed as embed
+    from knowgraft.errors import KnowgraftError as KnowgraftError
+    from knowgraft.files import convert as convert
+    from knowgraft.files import info as info
+    from knowgraft.formats import read_graph as read_graph
+    from knowgraft.formats import read_taxonomy as read_taxonomy
+    from knowgraft.formats import write_taxonomy as write_taxonomy
+    from knowgraft.hierarchy.comparing import compare as compare
+    from knowgraft.hierarchy.demonstration import demo as demo
+    from knowgraft.hierarchy.hypernymy import probe_hypernymy as probe_hypernymy
+    from knowgraft.hierarchy.hypernymy import score_isa as score_isa
+    from knowgraft.hierarchy.probing import probe_hierarchy as probe_hierarchy
+    from knowgraft.hierarchy.teaching import teach_hierarchy as teach_hierarchy
+    from knowgraft.knowledge import Concept as Concept
+    from knowgraft.knowledge import Graph as Graph
+    from knowgraft.knowledge import Taxonomy as Taxonomy
+    from knowgraft.report import write_report as write_report
+
+# Loaded on first use, so that the command starts quickly.
+_HOMES = {
+    "Concept": "knowledge",
+    "Graph": "knowledge",
+    "KnowgraftError": "errors",
+    "Taxonomy": "knowledge",
+    "compare": "hierarchy.comparing",
+    "convert": "files",
+    "demo": "hierarchy.demonstration",
+    "embed": "engine",
+    "info": "files",
+    "probe_hierarchy": "hierarchy.probing",
+    "probe_hypernymy": "hierarchy.hypernymy",
+    "read_graph": "formats",
+    "read_taxonomy": "formats",
+    "score_isa": "hierarchy.hypernymy",
+    "teach_hierarchy": "hierarchy.teaching",
+    "write_report": "report",
+    "write_taxonomy": "formats",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'knowgraft' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"knowgraft.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

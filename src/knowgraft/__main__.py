@@ -1,0 +1,3 @@
+from knowgraft.cli import main
+
+main()

@@ -1,0 +1,5 @@
+"""Defaults that the command shows in its help, kept apart so that showing them loads nothing."""
+
+DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_TEMPLATE = "{name} is defined as {definition}"
+ALL_PROPERTIES = "P-A,P-S,P-F,A-S,A-F,S-F"

@@ -1,0 +1,79 @@
+"""Token sequences into rectangular batches, with as little padding as possible."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Tokens = tuple[int, ...]
+# Attention costs the square of a row's width; narrower rows than this leave too many gaps.
+PACKED_WIDTH = 64
+
+
+@dataclass(frozen=True)
+class Batch:
+    inputs: dict[str, Tensor]  # the network's arguments
+    mask: Tensor  # (sequences, longest): the places that hold a token
+    places: Tensor | None = None  # for shared rows: where each of those places is, in the flattened output
+
+
+def by_length(sequences: Sequence[Tokens], tokens_a_batch: int) -> Iterator[list[int]]:
+    """Positions of the sequences, in batches of nearly equal length, longest first."""
+    order = sorted(range(len(sequences)), key=lambda at: -len(sequences[at]))
+    start = 0
+    while start < len(order):
+        longest = len(sequences[order[start]])
+        batch = order[start : start + max(1, tokens_a_batch // longest)]
+        # Where lengths fall steeply, a smaller batch beats a padded one.
+        batch = [at for at in batch if len(sequences[at]) >= 0.8 * longest]
+        start += len(batch)
+        yield batch
+
+
+def _layout(sequences: Sequence[Tokens]) -> tuple[np.ndarray, np.ndarray]:
+    lengths = np.fromiter(map(len, sequences), np.int64, len(sequences))
+    return np.fromiter(chain.from_iterable(sequences), np.int64), np.arange(lengths.max()) < lengths[:, None]
+
+
+def padded(sequences: Sequence[Tokens], pad: int) -> Batch:
+    """A row a sequence. Every network takes this."""
+    tokens, mask = _layout(sequences)
+    ids = np.full(mask.shape, pad, dtype=np.int64)
+    ids[mask] = tokens
+    attention = torch.from_numpy(mask).long()
+    return Batch({"input_ids": torch.from_numpy(ids), "attention_mask": attention}, attention)
+
+
+def packed(sequences: Sequence[Tokens], pad: int, first_position: int, dtype: torch.dtype) -> Batch:
+    """Several sequences a row, each seeing only itself. A training step's mixed lengths then need no padding."""
+    tokens, mask = _layout(sequences)
+    width = max(PACKED_WIDTH, mask.shape[1])
+    used: list[int] = []
+    starts = np.zeros(len(sequences), dtype=np.int64)
+    for at in sorted(range(len(sequences)), key=lambda at: -len(sequences[at])):
+        length = len(sequences[at])
+        row = next((row for row, filled in enumerate(used) if filled + length <= width), len(used))
+        if row == len(used):
+            used.append(0)
+        starts[at] = row * width + used[row]
+        used[row] += length
+    owners, offsets = np.nonzero(mask)
+    places = np.zeros(mask.shape, dtype=np.int64)
+    places[mask] = starts[owners] + offsets
+
+    def laid_out(values: np.ndarray, filler: int) -> Tensor:
+        flat = np.full(len(used) * width, filler, dtype=np.int64)
+        flat[places[mask]] = values
+        return torch.from_numpy(flat).view(-1, width)
+
+    owner = laid_out(owners, -1)
+    apart = owner[:, None, :, None] != owner[:, None, None, :]
+    inputs = {
+        "input_ids": laid_out(tokens, pad),
+        "position_ids": laid_out(offsets, 0) + first_position,
+        "attention_mask": torch.zeros(apart.shape, dtype=dtype).masked_fill_(apart, torch.finfo(dtype).min),
+    }
+    return Batch(inputs, torch.from_numpy(mask).long(), torch.from_numpy(places))

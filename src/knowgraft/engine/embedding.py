@@ -1,0 +1,106 @@
+"""The one path from texts to vectors, for every kind of model."""
+
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knowgraft.defaults import DEFAULT_MODEL
+from knowgraft.engine import static
+from knowgraft.engine.cache import Entry, VectorCache
+from knowgraft.engine.locating import locate
+from knowgraft.engine.options import EngineKeywords, EngineOptions
+from knowgraft.errors import KnowgraftError
+from knowgraft.output import StrPath
+from knowgraft.progress import Progress, no_progress
+
+if TYPE_CHECKING:
+    from knowgraft.engine.encoder import Encoder
+
+# Texts tokenized, and stored, at a time: it bounds memory, and what an interrupted run loses.
+CHUNK = 16_384
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    vectors: NDArray[np.float32]  # a row a text
+    truncated: int  # texts cut at the model's length limit
+    precision: str
+
+
+class Embedder:
+    """A model that is loaded only when a text is missing from the cache."""
+
+    def __init__(self, model: StrPath, options: EngineOptions, seed: int = 0) -> None:
+        self.source, self.options, self.seed = locate(model, options), options, seed
+        self.notices: list[str] = []
+        cached = options.cache and self.source.kind == "network"
+        self._cache = VectorCache(self.source.revision, options.affecting_vectors()) if cached else None
+
+    @cached_property
+    def encoder(self) -> "Encoder":
+        from knowgraft.engine.encoder import Encoder
+
+        return Encoder(self.source, self.options).freeze()
+
+    def embed(self, texts: Sequence[str], progress: Progress = no_progress) -> Embeddings:
+        if not len(texts):
+            raise KnowgraftError("There is no text to embed.")
+        if self.source.kind != "network":
+            vectors, truncated = static.embed(self.source, texts, self.seed, self.notices)
+            return Embeddings(vectors, truncated, "float32")
+        distinct = list(dict.fromkeys(texts))
+        entries = self._stored(distinct)
+        if len(entries) < len(distinct):
+            # What "auto" means can change with the machine.
+            entries = {text: entry for text, entry in entries.items() if entry[2] == self.encoder.precision}
+        missing = sorted((text for text in distinct if text not in entries), key=len)
+        for start in range(0, len(missing), CHUNK):
+            chunk = missing[start : start + CHUNK]
+
+            def report(job: str, done: float, total: float, start: int = start, size: int = len(chunk)) -> None:
+                progress(job, start + size * done / total, len(missing))
+
+            vectors, cuts = self.encoder.embed(chunk, report)
+            precision = self.encoder.precision
+            fresh = {text: (vector, cut, precision) for text, vector, cut in zip(chunk, vectors, cuts, strict=True)}
+            self._store(fresh)
+            entries |= fresh
+        rows = [entries[text] for text in texts]
+        return Embeddings(np.array([row[0] for row in rows]), sum(row[1] for row in rows), rows[0][2])
+
+    def _stored(self, texts: list[str]) -> dict[str, Entry]:
+        try:
+            return self._cache.get(texts) if self._cache else {}
+        except (sqlite3.Error, OSError) as error:
+            self._give_up_cache(error)
+            return {}
+
+    def _store(self, entries: dict[str, Entry]) -> None:
+        try:
+            if self._cache:
+                self._cache.put(entries)
+        except (sqlite3.Error, OSError) as error:
+            self._give_up_cache(error)
+
+    def _give_up_cache(self, error: Exception) -> None:
+        if self._cache:
+            self.notices.append(f"Ran without the cache {self._cache.path} ({error}). It is safe to delete.")
+        self._cache = None
+
+
+def embed(
+    texts: Sequence[str],
+    model: StrPath = DEFAULT_MODEL,
+    *,
+    seed: int = 0,
+    progress: Progress = no_progress,
+    **engine: Unpack[EngineKeywords],
+) -> Embeddings:
+    """Embed texts with a Hub model, a model's folder, a file of word vectors, or "random"."""
+    listed = [texts] if isinstance(texts, str) else list(texts)
+    return Embedder(model, EngineOptions(**engine), seed).embed(listed, progress)

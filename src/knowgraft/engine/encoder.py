@@ -1,0 +1,184 @@
+"""A loaded network that turns texts into vectors, for inference or for training."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
+from torch import Tensor
+
+from knowgraft.engine import batching, kernels
+from knowgraft.engine.adapters import merge_adapter
+from knowgraft.engine.batching import Batch, Tokens
+from knowgraft.engine.loading import load_pipeline
+from knowgraft.engine.locating import ModelSource
+from knowgraft.engine.options import EngineOptions
+from knowgraft.errors import KnowgraftError
+from knowgraft.progress import Progress, no_progress
+
+# Networks known to take several texts a row, and whether their positions start after the padding index.
+PACKABLE = {"bert": False, "distilbert": False, "electra": False, "roberta": True, "xlm-roberta": True, "mpnet": True}
+# On a CPU a batch should stay in the cache; a GPU wants it large.
+CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 3072, 32_768
+MAX_TOKENS = 8192
+
+
+class Encoder:
+    def __init__(self, source: ModelSource, options: EngineOptions) -> None:
+        self.source, self.options = source, options
+        self.device = kernels.choose_device(options.device)
+        self.pipeline: Any = load_pipeline(source, options, self.device)
+        modules = list(self.pipeline)
+        # Any other pipeline (a router, static vectors) is run by sentence-transformers itself.
+        self.has_layers = len(modules) > 1 and isinstance(modules[0], Transformer) and isinstance(modules[1], Pooling)
+        self.prompt = self._choose_prompt()
+        self.precision = "float32"
+        self._frozen = False
+        if self.has_layers:
+            self._prepare_network()
+        elif options.layer is not None or options.pooling != "auto":
+            raise KnowgraftError(f"{source.name} has no layers to choose or pool. Leave out --layer and --pooling.")
+
+    @property
+    def network(self) -> Any:
+        return self.pipeline[0].model
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.bfloat16 if self.precision == "bfloat16" else torch.float32
+
+    def _choose_prompt(self) -> str:
+        name, prompts = self.options.prompt or self.pipeline.default_prompt_name, self.pipeline.prompts
+        if name is not None and name not in prompts:
+            known = ", ".join(key for key, text in prompts.items() if text) or "none"
+            raise KnowgraftError(f"{self.source.name} has no prompt named {name!r}. Its prompts: {known}.")
+        return str(prompts.get(name) or "")
+
+    def _prepare_network(self) -> None:
+        config, layer = self.network.config, self.options.layer
+        # Layer 0 is the input embeddings.
+        self.layers = int(config.get_text_config().num_hidden_layers) + 1
+        if layer is not None and not -self.layers <= layer < self.layers:
+            raise KnowgraftError(
+                f"{self.source.name} has layers 0 to {self.layers - 1}, so --layer {layer} is not one."
+            )
+        self._first_position = self.network.embeddings.padding_idx + 1 if PACKABLE.get(config.model_type) else 0
+        positions = getattr(config, "max_position_embeddings", -1) - self._first_position
+        self.pipeline.max_seq_length = min(self.pipeline.max_seq_length, positions if positions > 0 else MAX_TOKENS)
+        self._pad = self.pipeline.tokenizer.pad_token_id or 0
+        self._prompt_length = self.pipeline.preprocess([""], prompt=self.prompt).get("prompt_length")
+        self.precision = self.options.precision
+        if self.precision == "auto":
+            # Causal models carry a few huge activations, beside which bfloat16 loses the rest.
+            causal = any(getattr(module, "is_causal", False) for module in self.network.modules())
+            self.precision = "bfloat16" if kernels.has_fast_bfloat16(self.device) and not causal else "float32"
+        if self.device.type == "cpu" and config.model_type in PACKABLE and self.pipeline.max_seq_length <= 512:
+            # On short texts plain products beat the CPU's fused attention, whose backward pass is ten times slower.
+            self.network.config._attn_implementation = "eager"
+
+    def freeze(self) -> Self:
+        """Switch, for good, to the fastest kernels for inference."""
+        if self.has_layers:
+            merge_adapter(self.network)
+            kernels.speed_up(self.network, self.device, self.dtype)
+        self._frozen = True
+        return self
+
+    def copy(self) -> Self:
+        processor = self.pipeline[0].processor
+        return copy.deepcopy(self, {id(processor): processor})
+
+    def snapshot(self) -> Self:
+        """A frozen copy: it gives the vectors that the model would give if it were saved and loaded."""
+        return self.copy().freeze()
+
+    def tokenize(self, texts: Sequence[str]) -> tuple[list[Tokens], list[bool]]:
+        """Each text's tokens, and whether it was cut at the length limit."""
+        first, limit = self.pipeline[0], self.pipeline.max_seq_length
+        prompted = [self.prompt + text for text in texts]
+        whole = first.tokenizer(prompted, return_attention_mask=False, return_token_type_ids=False, verbose=False)
+        sequences = [tuple(ids) for ids in whole["input_ids"]]
+        cuts = [len(ids) > limit for ids in sequences]
+        special = "message" in first.modality_config or first.processing_kwargs
+        for at in range(len(texts)) if special else np.flatnonzero(cuts):
+            features = self.pipeline.preprocess([texts[at]], prompt=self.prompt)
+            sequences[at] = tuple(features["input_ids"][features["attention_mask"].bool()].tolist())
+        return [ids or (self._pad,) for ids in sequences], cuts
+
+    def embed(self, texts: Sequence[str], progress: Progress = no_progress) -> tuple[NDArray[np.float32], list[bool]]:
+        """A row a text, and whether each text was cut."""
+        if not self.has_layers:
+            return self.pipeline.encode(list(texts), prompt=self.prompt or None).astype(np.float32), [False] * len(
+                texts
+            )
+        sequences, cuts = self.tokenize(texts)
+        return self._infer(sequences, self._vectors, progress), cuts
+
+    def embed_every_layer(self, texts: Sequence[str], progress: Progress = no_progress) -> NDArray[np.float32]:
+        """(texts, layers, dimensions), from one pass."""
+
+        def pooled_layers(batch: Batch) -> Tensor:
+            return torch.stack([self._pool(states, batch) for states in self._run(batch, True).hidden_states], dim=1)
+
+        return self._infer(self.tokenize(texts)[0], pooled_layers, progress)
+
+    def forward(self, sequences: Sequence[Tokens]) -> Tensor:
+        """Vectors with gradients."""
+        if self.network.config.model_type in PACKABLE:
+            return self._vectors(batching.packed(sequences, self._pad, self._first_position, self.dtype))
+        return self._in_batches(sequences, self._vectors, no_progress)
+
+    def _infer(
+        self, sequences: list[Tokens], read: Callable[[Batch], Tensor], progress: Progress
+    ) -> NDArray[np.float32]:
+        # Texts that tokenize alike get the very same vector, so that they tie.
+        distinct: dict[Tokens, int] = {}
+        rows = [distinct.setdefault(tokens, len(distinct)) for tokens in sequences]
+        with torch.inference_mode():
+            vectors: NDArray[np.float32] = self._in_batches(list(distinct), read, progress).cpu().numpy()
+        if not np.isfinite(vectors).all():
+            raise KnowgraftError(
+                f"{self.source.name} gives vectors that are not numbers. Check its weights, or try --precision float32."
+            )
+        return vectors[rows]
+
+    def _in_batches(self, sequences: Sequence[Tokens], read: Callable[[Batch], Tensor], progress: Progress) -> Tensor:
+        parts, order = [], []
+        total, done = sum(map(len, sequences)), 0
+        for members in batching.by_length(
+            sequences, CPU_BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS
+        ):
+            chosen = [sequences[at] for at in members]
+            parts.append(read(batching.padded(chosen, self._pad)))
+            order += members
+            done += sum(map(len, chosen))
+            progress("Embedding", done, total)
+        return torch.cat(parts)[torch.tensor(order, device=self.device).argsort()]
+
+    def _run(self, batch: Batch, every_layer: bool) -> Any:
+        inputs = {name: tensor.to(self.device) for name, tensor in batch.inputs.items()}
+        network = self.network.get_encoder() if self.network.config.is_encoder_decoder else self.network
+        with torch.autocast(
+            self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16" and not self._frozen
+        ):
+            return network(**inputs, output_hidden_states=every_layer, return_dict=True)
+
+    def _pool(self, states: Tensor, batch: Batch) -> Tensor:
+        if batch.places is not None:
+            states = states.flatten(0, 1).index_select(0, batch.places.flatten().to(self.device))
+            states = states.unflatten(0, batch.places.shape)
+        features = {"token_embeddings": states.float(), "attention_mask": batch.mask.to(self.device)}
+        prompt = {} if self._prompt_length is None else {"prompt_length": self._prompt_length}
+        pooled: Tensor = self.pipeline[1](features | prompt)["sentence_embedding"]
+        return pooled
+
+    def _vectors(self, batch: Batch) -> Tensor:
+        if self.options.layer is not None:
+            return self._pool(self._run(batch, True).hidden_states[self.options.layer], batch)
+        features = {"sentence_embedding": self._pool(self._run(batch, False).last_hidden_state, batch)}
+        for module in list(self.pipeline)[2:]:
+            features = module(features)
+        return features["sentence_embedding"][:, : self.pipeline.truncate_dim]

@@ -1,0 +1,86 @@
+"""Choose the device, the precision and the fastest matrix kernels."""
+
+import timeit
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.activations import GELUActivation
+from transformers.pytorch_utils import Conv1D
+
+from knowgraft.errors import KnowgraftError
+
+# Packed weights are a second copy, which larger networks cannot afford.
+MAX_PARAMETERS_TO_PACK = 600_000_000
+_TYPICAL_ROWS = 1024
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        torch.zeros(1, device=name).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise KnowgraftError(f"The device {name!r} is not available here. Use --device auto or cpu.") from error
+    return torch.device(name)
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+class OneDnnLinear(nn.Module):
+    """A linear layer for inference, with its weights laid out once and GELU fused in if wanted."""
+
+    def __init__(self, layer: Any, gelu: bool = False) -> None:
+        super().__init__()
+        # Some networks look at a layer's weight, if only for its type.
+        self.weight, self.bias = layer.weight, layer.bias
+        weight = layer.weight.detach().T.contiguous() if isinstance(layer, Conv1D) else layer.weight.detach()
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
+        self._after: tuple[str, list[float], str] = ("gelu", [], "none") if gelu else ("none", [], "")
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self.bias, *self._after)
+        return outputs
+
+
+@cache
+def _onednn_is_worth_it(dtype: torch.dtype) -> bool:
+    """Timed, since the winner depends on the processor and on how torch was built."""
+    layer = nn.utils.skip_init(nn.Linear, 384, 768, dtype=dtype).requires_grad_(False)
+    for parameter in layer.parameters():
+        parameter.fill_(0.01)
+    inputs = torch.ones(_TYPICAL_ROWS, 384, dtype=dtype)
+    try:
+        fast = OneDnnLinear(layer)
+        ours = min(timeit.repeat(lambda: fast(inputs), number=1, repeat=5))
+    except (AttributeError, RuntimeError):  # this build or processor has no such kernel
+        return False
+    # At a draw oneDNN still wins, by the fused GELU.
+    return ours < 1.25 * min(timeit.repeat(lambda: layer(inputs), number=1, repeat=5))
+
+
+def speed_up(network: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
+    """Rewrite a network, in place, for inference only."""
+    network.requires_grad_(False)
+    # Buffers keep their precision: rotary frequencies in bfloat16 would scramble positions.
+    for parameter in network.parameters():
+        parameter.data = parameter.data.to(dtype)
+    size = sum(parameter.numel() for parameter in network.parameters())
+    if device.type == "cpu" and size <= MAX_PARAMETERS_TO_PACK and _onednn_is_worth_it(dtype):
+        _use_onednn(network)
+
+
+def _use_onednn(module: nn.Module) -> None:
+    for name, child in module.named_children():
+        parts = {part: type(layer) for part, layer in child.named_children()}
+        if type(child) in (nn.Linear, Conv1D):
+            setattr(module, name, OneDnnLinear(child))
+        elif parts == {"dense": nn.Linear, "intermediate_act_fn": GELUActivation}:
+            setattr(module, name, OneDnnLinear(child.dense, gelu=True))
+        else:
+            _use_onednn(child)

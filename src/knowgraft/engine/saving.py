@@ -1,0 +1,40 @@
+"""Write a taught model as a sentence-transformers folder."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from knowgraft import __version__
+from knowgraft.engine.encoder import Encoder
+from knowgraft.engine.loading import quiet_libraries
+from knowgraft.engine.locating import METADATA_FILE, MODEL_FORMAT_VERSION, ModelSource
+from knowgraft.errors import KnowgraftError
+from knowgraft.output import StrPath, atomic_output
+
+# Beside the model, where sentence-transformers does not look.
+HEAD_FILE = "knowgraft_head.safetensors"
+
+
+def save_model(
+    encoder: Encoder, head: nn.Module, metadata: dict[str, Any], card: str, out: StrPath, overwrite: bool
+) -> None:
+    with atomic_output(out, overwrite, folder=True) as staged, quiet_libraries():
+        encoder.pipeline.save(str(staged), create_model_card=False)
+        if head.state_dict():
+            save_file(head.state_dict(), staged / HEAD_FILE)
+        record = {"format_version": MODEL_FORMAT_VERSION, "knowgraft": __version__, **metadata}
+        Path(staged, METADATA_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+        Path(staged, "README.md").write_text(card, encoding="utf-8", errors="replace")
+
+
+def load_head(head: nn.Module, source: ModelSource) -> None:
+    try:
+        head.load_state_dict(load_file(source.path / HEAD_FILE))
+    except (OSError, RuntimeError, SafetensorError) as error:
+        raise KnowgraftError(
+            f"{source.name} lacks a sound {HEAD_FILE}. Copy the model's whole folder again."
+        ) from error

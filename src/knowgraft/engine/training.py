@@ -1,0 +1,162 @@
+"""The one training loop: schedule, early stopping, a time limit, checkpoints and Ctrl-C."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+
+import torch
+from torch import Tensor, nn
+
+from knowgraft.engine.checkpoints import Checkpoint
+from knowgraft.errors import KnowgraftError
+from knowgraft.progress import Progress, no_progress
+
+WARM_UP = 0.06
+CHECKPOINT_SECONDS = 30.0
+INTERRUPTED = "interrupted"
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    evaluations: int = 6  # evenly spaced, the last at the end
+    patience: int = 3  # evaluations without a better score before it stops
+    max_seconds: float | None = None
+
+
+@dataclass
+class TrainingLog:
+    step: int = 0
+    seconds: float = 0.0
+    share_done: float = 0.0
+    best_step: int = 0  # 0 is the untouched model
+    best_score: float = 0.0
+    history: list[tuple[int, float]] = field(default_factory=list)  # (step, score on dev)
+    stopped: str = ""  # "finished", "no further gain", "time limit" or "interrupted"
+
+
+def train(
+    groups: list[tuple[list[nn.Parameter], float]],
+    loss_at: Callable[[int], Tensor],
+    evaluate: Callable[[], float],
+    schedule: Schedule,
+    checkpoint: Checkpoint,
+    progress: Progress = no_progress,
+) -> TrainingLog:
+    """Train groups of parameters, each at its rate, and leave them as they were when `evaluate` was highest.
+
+    `loss_at` must depend on nothing but the step and the weights. A run that goes on from the checkpoint, as
+    it does if the file exists, then ends with the very weights of an unbroken one.
+    """
+    run = _Run(groups, evaluate)
+    if checkpoint.path.exists():
+        run.restore(checkpoint)
+    log, last_saved = run.log, time.monotonic()
+    started = last_saved - log.seconds
+    with _deferred_interrupt() as interrupt:
+        if not log.history:
+            run.evaluate()
+        while not log.stopped and not interrupt.is_set():
+            middle = max(log.share_done, (log.step + 0.5) / schedule.steps)
+            run.step(loss_at(log.step), max(0.0, min(middle / WARM_UP, (1 - middle) / (1 - WARM_UP))))
+            log.seconds = time.monotonic() - started
+            # Under a time limit the schedule follows the clock, so that the rate still comes down in time.
+            by_clock = log.seconds / schedule.max_seconds if schedule.max_seconds else 0.0
+            before, log.share_done = log.share_done, min(1.0, max(log.step / schedule.steps, by_clock))
+            if int(log.share_done * schedule.evaluations) > int(before * schedule.evaluations):
+                run.evaluate()
+            if log.share_done == 1:
+                log.stopped = "finished" if log.step == schedule.steps else "time limit"
+            elif sum(step > log.best_step for step, _ in log.history) >= schedule.patience:
+                log.stopped = "no further gain"
+            progress("Teaching", log.share_done, 1)
+            if log.stopped or time.monotonic() - last_saved >= CHECKPOINT_SECONDS:
+                log.seconds = time.monotonic() - started
+                run.save(checkpoint)
+                last_saved = time.monotonic()
+        if not log.stopped:
+            # Saved first: the extra evaluation is no part of the course that a resumed run follows.
+            run.save(checkpoint)
+            if log.history[-1][0] < log.step:
+                run.evaluate()
+            log.stopped = INTERRUPTED
+        elif interrupt.is_set():
+            log.stopped = INTERRUPTED
+    progress("Teaching", 1, 1)
+    run.load_weights(run.best)
+    return log
+
+
+class _Run:
+    def __init__(self, groups: list[tuple[list[nn.Parameter], float]], score: Callable[[], float]) -> None:
+        self._score, self.log = score, TrainingLog()
+        self._weights = [weight for weights, _ in groups for weight in weights]
+        self._optimizer = torch.optim.Adam(
+            [{"params": weights, "lr": rate, "peak": rate} for weights, rate in groups if weights], fused=True
+        )
+        self.best: list[Tensor] = []
+
+    def step(self, loss: Tensor, rate_share: float) -> None:
+        if not torch.isfinite(loss):
+            raise KnowgraftError("Training diverged: the loss is not a number. Use a lower --learning-rate.")
+        for group in self._optimizer.param_groups:
+            group["lr"] = group["peak"] * rate_share
+        loss.backward()
+        nn.utils.clip_grad_norm_(self._weights, 1.0)
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        self.log.step += 1
+
+    def evaluate(self) -> None:
+        log, score = self.log, self._score()
+        if not log.history or score > log.best_score:
+            log.best_step, log.best_score = log.step, score
+            self.best = [weight.detach().to("cpu", copy=True) for weight in self._weights]
+        log.history.append((log.step, score))
+
+    def load_weights(self, values: list[Tensor]) -> None:
+        with torch.no_grad():
+            for weight, value in zip(self._weights, values, strict=True):
+                weight.copy_(value)
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        tensors = {f"best.{at}": weight for at, weight in enumerate(self.best)}
+        if not self.log.stopped:
+            tensors |= {f"now.{at}": weight for at, weight in enumerate(self._weights)}
+            for at, moments in self._optimizer.state_dict()["state"].items():
+                tensors |= {f"optimizer.{at}.{name}": moment for name, moment in moments.items()}
+        checkpoint.save(tensors, asdict(self.log))
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        tensors, state = checkpoint.load()
+        self.log = TrainingLog(**state | {"history": list(map(tuple, state["history"]))})
+        self.best = [tensors[f"best.{at}"] for at in range(len(self._weights))]
+        if not self.log.stopped:
+            self.load_weights([tensors[f"now.{at}"] for at in range(len(self._weights))])
+            moments: dict[int, dict[str, Tensor]] = {}
+            for key in filter(lambda key: key.startswith("optimizer."), tensors):
+                _, at, name = key.split(".")
+                moments.setdefault(int(at), {})[name] = tensors[key]
+            self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """The first Ctrl-C sets the event, so that the step in hand can finish. A second one acts at once."""
+    event = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield event
+        return
+
+    def on_interrupt(*_: object) -> None:
+        event.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    previous = signal.signal(signal.SIGINT, on_interrupt)
+    try:
+        yield event
+    finally:
+        signal.signal(signal.SIGINT, previous)

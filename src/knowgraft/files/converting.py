@@ -1,0 +1,55 @@
+"""`convert`: from any format that is read to any that is written."""
+
+import os
+from dataclasses import dataclass
+from typing import Unpack
+
+from knowgraft.errors import KnowgraftError
+from knowgraft.formats import ReadKeywords, TaxonomyLike, read_taxonomy, write_taxonomy, writer_for
+from knowgraft.knowledge import Omission
+from knowgraft.output import StrPath, check_output
+from knowgraft.result import Result, Table
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Conversion(Result):
+    command = "convert"
+    out: str
+    format: str
+    concepts: int
+    edges: int
+    left_out: list[Omission]  # in reading
+    not_written: list[Omission]  # what the target cannot hold
+
+    def tables(self) -> list[Table]:
+        row = (self.out, self.format, self.concepts, self.edges)
+        return [
+            Table("Written", ("file", "format", "concepts", "edges"), [row]),
+            Table.of_lines("Left out in reading", list(map(str, self.left_out))),
+            Table.of_lines(f"Not written, since {self.format} cannot hold it", list(map(str, self.not_written))),
+        ]
+
+
+def convert(
+    source: TaxonomyLike,
+    out: StrPath,
+    *,
+    to: str | None = None,
+    overwrite: bool = False,
+    **reading: Unpack[ReadKeywords],
+) -> Conversion:
+    """Write a taxonomy's ids, names, definitions, synonyms and parents in another format."""
+    writer, target = writer_for(out, to), check_output(out, overwrite)
+    taxonomy = read_taxonomy(source, **reading).require_acyclic()
+    if isinstance(source, str | os.PathLike) and target.exists() and target.samefile(os.path.expanduser(source)):
+        raise KnowgraftError(f"{out} is the source itself, which may hold more than is converted. Choose another path.")
+    lost = write_taxonomy(taxonomy, out, to=writer, language=reading.get("language", "en"), overwrite=overwrite)
+    return Conversion(
+        out=os.fspath(out),
+        format=writer,
+        concepts=len(taxonomy),
+        edges=len(taxonomy.edges),
+        left_out=list(taxonomy.origin.left_out),
+        not_written=lost,
+        notices=["Only ids, names, definitions, synonyms and parents are converted; other annotations stay behind."],
+    )

@@ -1,0 +1,7 @@
+"""Files to knowledge, and back."""
+
+from knowgraft.formats.options import ReadKeywords
+from knowgraft.formats.reading import TaxonomyLike, read_both, read_graph, read_taxonomy
+from knowgraft.formats.writing import write_taxonomy, writer_for
+
+__all__ = ["ReadKeywords", "TaxonomyLike", "read_both", "read_graph", "read_taxonomy", "write_taxonomy", "writer_for"]

@@ -1,0 +1,68 @@
+"""ConceptNet: the published assertions, and the `relation, head, tail, weight` files of Li et al. (2016)."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from knowgraft.formats.draft import Draft
+from knowgraft.formats.options import ReadOptions, relation_name
+from knowgraft.formats.source import MAX_STREAMED_BYTES, MIB, Source
+from knowgraft.knowledge import Omission
+
+ASSERTION = re.compile(r"/a/\[")
+WEIGHTED = re.compile(r"[A-Z][a-z]+[A-Za-z]*\t[^\t\n]+\t[^\t\n]+\t-?[\d.]+\r?$", re.MULTILINE)
+
+
+def _streamed_lines(source: Source) -> Iterator[str]:
+    # The whole of ConceptNet is 10 GB, of which one language is a small part.
+    rest = b""
+    for chunk in source.chunks(MAX_STREAMED_BYTES):
+        whole, _, rest = (rest + chunk).rpartition(b"\n")
+        if len(rest) > 8 * MIB:
+            raise source.error("a line is longer than the limit of 8 MiB, so this is not ConceptNet.")
+        yield from whole.decode("utf-8-sig", errors="replace").split("\n")
+    yield rest.decode(errors="replace")
+
+
+def _add(draft: Draft, head: str, tail: str, relation: str) -> None:
+    draft.add(head)
+    draft.add(tail)
+    draft.link(head, tail, relation)
+
+
+def read_assertions(source: Source, options: ReadOptions) -> Draft:
+    draft, spelled = Draft("ConceptNet assertions", only_linked=True), cache(relation_name)
+    prefix, foreign = f"/c/{options.language}/", 0
+    for number, line in enumerate(_streamed_lines(source), start=1):
+        if not line.strip():
+            continue
+        cells = line.split("\t", 4)
+        if len(cells) < 4:
+            raise source.error("expected an assertion, a relation, a start and an end, between tabs.", number)
+        if cells[2].startswith(prefix) and cells[3].startswith(prefix):
+            # The senses of a term (/c/en/test/n/...) are that term.
+            head, tail = (uri.split("/")[3].strip().replace("_", " ") for uri in cells[2:4])
+            _add(draft, head, tail, spelled(cells[1].removeprefix("/r/")))
+        else:
+            foreign += 1
+    if foreign:
+        draft.left_out.append(Omission(f"assertions not wholly in {options.language!r} (see --language)", foreign))
+    return draft
+
+
+def read_weighted(source: Source, options: ReadOptions) -> Draft:
+    draft, spelled, false = Draft("ConceptNet triples", only_linked=True), cache(relation_name), []
+    for number, line in enumerate(source.lines(), start=1):
+        if not line.strip():
+            continue
+        try:
+            relation, head, tail, weight = map(str.strip, line.strip().split("\t"))
+            is_true = float(weight) > 0
+        except ValueError as error:
+            raise source.error("expected a relation, a head, a tail and a number, between tabs.", number) from error
+        if is_true:
+            _add(draft, head, tail, spelled(relation))
+        else:
+            false.append(f"{head} {relation} {tail}")
+    draft.omit("triples marked false", false)
+    return draft

@@ -1,0 +1,156 @@
+"""What a reader found, and the one place where it becomes a taxonomy or a graph."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import repeat
+
+import numpy as np
+
+from knowgraft.errors import KnowgraftError
+from knowgraft.formats.options import relation_name
+from knowgraft.knowledge import IS_A, Graph, Indices, Omission, Origin, Taxonomy
+
+PATH_SEPARATOR = " > "
+MAX_PATH_ID = 1000
+EXAMPLES_KEPT = 20
+
+
+@dataclass
+class Draft:
+    """Concepts and links by id, before anything is checked."""
+
+    format: str
+    ids: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    definitions: list[str] = field(default_factory=list)
+    synonyms: list[tuple[str, ...]] = field(default_factory=list)
+    index: dict[str, int] = field(default_factory=dict)
+    # relation -> (head ids, tail ids)
+    links: defaultdict[str, tuple[list[str], list[str]]] = field(default_factory=lambda: defaultdict(lambda: ([], [])))
+    aliases: dict[str, str] = field(default_factory=dict)  # an alternative or replaced id -> the id to use
+    obsolete: set[str] = field(default_factory=set)
+    others: dict[str, str] = field(default_factory=dict)  # labels of entities that are not concepts
+    left_out: list[Omission] = field(default_factory=list)
+    only_linked: bool = False  # triples have entities, which become concepts by taking part in the hierarchy
+
+    def add(self, concept_id: str, name: str = "", definition: str = "", synonyms: Iterable[str] = ()) -> None:
+        """Declare a concept. Declaring it again fills what it lacked."""
+        name, definition = name.strip(), definition.strip()
+        at = self.index.setdefault(concept_id, len(self.ids))
+        if at == len(self.ids):
+            self.ids.append(concept_id)
+            self.names.append(name or concept_id)
+            self.definitions.append(definition)
+            self.synonyms.append(())
+        else:
+            self.names[at] = name if name and self.names[at] == concept_id else self.names[at]
+            self.definitions[at] = self.definitions[at] or definition
+        if synonyms:
+            self.synonyms[at] = tuple(dict.fromkeys(filter(None, (*self.synonyms[at], *map(str.strip, synonyms)))))
+
+    def link(self, head: str, tail: str, relation: str = IS_A) -> None:
+        heads, tails = self.links[relation]
+        heads.append(head)
+        tails.append(tail)
+
+    def add_below(self, parent: str | None, name: str, concept_id: str | None = None) -> str:
+        """Declare a concept that is known by its place: one name under two parents is two concepts."""
+        if concept_id is None:
+            # A ">" within a name is doubled, so that it cannot pass for a step in the path.
+            step = name.replace(">", ">>")
+            above = parent if parent is None or len(parent) < MAX_PATH_ID else _short_digest(parent)
+            concept_id = step if above is None else above + PATH_SEPARATOR + step
+        self.add(concept_id, name)
+        if parent is not None:
+            self.link(concept_id, parent)
+        return concept_id
+
+    def add_paths(self, paths: Sequence[tuple[str, ...]], ids: Sequence[str]) -> list[str]:
+        """Declare every concept on these paths, and return the id of each path's last. An id may be empty."""
+        given = {path: concept_id for path, concept_id in zip(paths, ids, strict=True) if concept_id}
+        known: dict[tuple[str, ...], str] = {}
+        ends = []
+        for path, concept_id in zip(paths, ids, strict=True):
+            start = len(path)
+            while start and path[:start] not in known:
+                start -= 1
+            for end in range(start + 1, len(path) + 1):
+                known[path[:end]] = self.add_below(known.get(path[: end - 1]), path[end - 1], given.get(path[:end]))
+            if concept_id and concept_id != known[path]:
+                self.add_below(known.get(path[:-1]), path[-1], concept_id)
+            ends.append(concept_id or known[path])
+        return ends
+
+    def retire(self, concept_id: str, replaced_by: str | None = None) -> None:
+        self.obsolete.add(concept_id)
+        if replaced_by:
+            self.aliases[concept_id] = replaced_by
+
+    def omit(self, reason: str, items: Sequence[str]) -> None:
+        if items:
+            self.left_out.append(Omission(reason, len(items), tuple(items[:EXAMPLES_KEPT])))
+
+    def to_taxonomy(self, source: str, relation: str) -> Taxonomy:
+        followed = list(dict.fromkeys(relation_name(name) for name in relation.split(",")))
+        for name in followed:
+            if name not in self.links and (name != IS_A or self.only_linked):
+                known = ", ".join(sorted(self.links)[:40]) or "none"
+                raise KnowgraftError(f"{source} has no relation {name!r}. Give --relation one of its own: {known}.")
+        if IS_A not in followed:
+            self._declare_others(followed)
+        if not self.ids:
+            raise KnowgraftError(f"{source} holds no concepts that could be read as {self.format}.")
+        self.omit("obsolete or deprecated terms", sorted(self.obsolete))
+        edges = np.concatenate([self._resolve(name) for name in followed])
+        loops = edges[:, 0] == edges[:, 1]
+        self.omit("self-loops, from a concept to itself", [self.names[at] for at in np.unique(edges[loops, 0])])
+        if unused := {name: len(heads) for name, (heads, _) in sorted(self.links.items()) if name not in followed}:
+            listed = tuple(f"{name}: {count:,}" for name, count in unused.items())
+            self.left_out.append(Omission("links of other relations (see --relation)", sum(unused.values()), listed))
+        columns = tuple(self.ids), tuple(self.names), tuple(self.definitions), tuple(self.synonyms)
+        taxonomy = Taxonomy(*columns, edges[~loops], Origin(source, self.format, tuple(self.left_out)))
+        if IS_A in followed and not self.only_linked:
+            return taxonomy
+        linked = np.bincount(taxonomy.edges.ravel(), minlength=len(taxonomy)) > 0
+        return taxonomy.subset(linked, f"terms with no {' or '.join(followed)} link")
+
+    def to_graph(self, source: str) -> Graph:
+        self._declare_others(self.links)
+        edges = {relation: self._resolve(relation) for relation in self.links}
+        return Graph(tuple(self.ids), tuple(self.names), edges, Origin(source, self.format, tuple(self.left_out)))
+
+    def _declare_others(self, relations: Iterable[str]) -> None:
+        for relation in relations:
+            for side in self.links[relation] if self.others else ():
+                for entity in side:
+                    if entity in self.others and entity not in self.index:
+                        self.add(entity, self.others[entity])
+
+    def _resolve(self, relation: str) -> Indices:
+        heads, tails = self.links.get(relation, ([], []))
+        sides = [np.fromiter(map(self.index.get, side, repeat(-1)), np.int64, len(side)) for side in (heads, tails)]
+        lost: defaultdict[str, list[str]] = defaultdict(list)
+        for at in np.flatnonzero((sides[0] < 0) | (sides[1] < 0)).tolist():
+            if heads[at] in self.obsolete:
+                continue
+            sides[0][at], sides[1][at] = self._live_index(heads[at]), self._live_index(tails[at])
+            if min(sides[0][at], sides[1][at]) < 0:
+                state = "obsolete" if tails[at] in self.obsolete else "not declared in this file"
+                lost[state].append(f"{heads[at]} -> {tails[at]}")
+        for state, links in lost.items():
+            self.omit(f"{relation} links to a term that is {state}", links)
+        edges = np.column_stack(sides)
+        return edges[(edges >= 0).all(axis=1)]
+
+    def _live_index(self, concept_id: str) -> int:
+        seen = set()
+        while concept_id not in self.index and concept_id in self.aliases and concept_id not in seen:
+            seen.add(concept_id)
+            concept_id = self.aliases[concept_id]
+        return self.index.get(concept_id, -1)
+
+
+def _short_digest(text: str) -> str:
+    return "#" + hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()

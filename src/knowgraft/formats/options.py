@@ -1,0 +1,73 @@
+"""What a user may say about how to read a file."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypedDict, TypeVar
+
+from knowgraft.errors import check_choice
+from knowgraft.knowledge import IS_A
+
+T = TypeVar("T")
+
+
+class ReadKeywords(TypedDict, total=False):
+    """The keyword arguments of the readers: the fields of `ReadOptions`."""
+
+    format: str | None
+    columns: str | None
+    language: str
+    pos: str
+    relation: str
+    root: str | None
+    break_cycles: bool
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    format: str | None = None
+    columns: str | None = None
+    language: str = "en"
+    pos: str = "nouns"
+    relation: str = IS_A
+    root: str | None = None
+    break_cycles: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("--pos", self.pos, ("nouns", "verbs"))
+
+    def language_rank(self, tag: str | None) -> int:
+        """0 for the language asked for, then its regional forms, no language, English, and the rest."""
+        tag, wanted = (tag or "").lower(), self.language.lower().replace("_", "-")
+        if tag == wanted:
+            return 0
+        if tag.partition("-")[0] == wanted.partition("-")[0]:
+            return 1
+        return 2 if not tag else 3 if tag.partition("-")[0] == "en" else 4
+
+    def in_language(self, by_language: Mapping[str, T]) -> T:
+        return by_language[min(by_language, key=lambda tag: (self.language_rank(tag), tag))]
+
+
+def spelling_key(word: str) -> str:
+    """The same for "Parent ID", "parent_id" and "parentId"."""
+    return re.sub(r"[\W_]+", "", word.casefold())
+
+
+def spellings(groups: Mapping[str, str]) -> dict[str, str]:
+    """From {meaning: its spellings, spaced} to {spelling: meaning}."""
+    return {spelling: meaning for meaning, listed in groups.items() for spelling in listed.split()}
+
+
+_RELATIONS = spellings(
+    {
+        IS_A: "isa subclassof rdfssubclassof broader skosbroader hypernym kindof typeof",
+        "part-of": "partof ispartof bfo0000050 holopart partholonym",
+    }
+)
+
+
+def relation_name(written: str) -> str:
+    """One name for "PartOf", "part_of" and "part of"."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "-", written.strip())
+    return _RELATIONS.get(spelling_key(written)) or re.sub(r"[\s_]+", "-", words).lower()

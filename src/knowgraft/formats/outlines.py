@@ -1,0 +1,105 @@
+"""Plain text: path lists, indented outlines, Markdown lists and SemEval's edge lists."""
+
+import re
+
+from knowgraft.formats.draft import Draft
+from knowgraft.formats.options import ReadOptions
+from knowgraft.formats.source import Source
+
+_LEADING_ID = re.compile(r"([\w.:/-]*\d[\w.]*)(?: +- +|\t+| *[,;|] *)(\S.*)")
+_BULLET = re.compile(r"(?:[-*+\u2022\u25e6\u25aa]|\d+[.)]|\d+(?:\.\d+)+\.?)\s+")
+_DOTTED_NUMBER = re.compile(r"(\d+(?:\.\d+)*)\.?\s+\S")
+_HEADING = re.compile(r"(#{1,6})\s+(.*?)(?:\s+#+)?")
+_INDENT = " \t\u00a0\u3000\u2502\u251c\u2514\u2500"
+_MARKUP = re.compile(r"\\([!-/:-@\[-`{-~])|\[([^\]]+)\]\([^)]*\)|\*\*(.+?)\*\*|`([^`]+)`")
+
+
+def split_path(line: str, separator: str = ">") -> tuple[str, ...]:
+    """Where the separator has spaces around it, a bare one is part of a name, as in "Screens > >50 inch"."""
+    spaced = f" {separator} "
+    return tuple(filter(None, map(str.strip, line.split(spaced if spaced in line else separator))))
+
+
+def looks_like_paths(source: Source) -> bool:
+    lines = [line for line in source.head.splitlines() if line.strip() and not line.startswith("#")]
+    listed = sum(bool(line[0] in _INDENT or re.match(r"[-*+] ", line)) for line in lines)
+    return sum(">" in line for line in lines) > (listed / 2 if listed < len(lines) else 0)
+
+
+def read_paths(source: Source, options: ReadOptions) -> Draft:
+    lines = [text for line in source.lines() if (text := line.strip()) and not text.startswith("#")]
+    matches = [_LEADING_ID.fullmatch(line) for line in lines]
+    deeper = [match for match, line in zip(matches, lines, strict=True) if ">" in line]
+    # "2024 - Spring > Shoes" on every line of a branch is a name; ids differ from line to line.
+    has_ids = bool(deeper) and all(deeper) and len({match[1] for match in matches if match}) > 0.9 * len(deeper)
+    has_ids = has_ids and not {split_path(match[0])[0] for match in deeper if match} & set(lines)
+    rows = [
+        (match[1], match[2]) if has_ids and match else ("", line) for match, line in zip(matches, lines, strict=True)
+    ]
+    spaced = any(" > " in line for line in lines)
+    paths = [(text,) if spaced and " > " not in text else split_path(text) for _, text in rows]
+    draft = Draft("path list")
+    keep = [bool(path) and (bool(concept_id) or not has_ids) for path, (concept_id, _) in zip(paths, rows, strict=True)]
+    draft.omit("lines without an id or a name", [line for line, kept in zip(lines, keep, strict=True) if not kept])
+    draft.add_paths(
+        [path for path, kept in zip(paths, keep, strict=True) if kept],
+        [concept_id for (concept_id, _), kept in zip(rows, keep, strict=True) if kept],
+    )
+    return draft
+
+
+def read_outline(source: Source, options: ReadOptions) -> Draft:
+    draft = Draft("outline")
+    lines = [line.rstrip() for line in source.lines() if line.strip(_INDENT + "\n")]
+    bulleted = sum(bool(_BULLET.match(line.lstrip(_INDENT))) for line in lines)
+    markdown = source.suffix in (".md", ".markdown") or bulleted > len(lines) / 2
+    numbered = all(_DOTTED_NUMBER.match(line) for line in lines)
+    headings = [len(match[1]) for line in lines if markdown and (match := _HEADING.fullmatch(line))]
+    top_items = sum(bool(_BULLET.match(line)) for line in lines)
+    # One heading over a list that has its own root is a title.
+    titled = len(headings) == 1 and top_items == 1
+    prose, open_items = [], list[tuple[int, str]]()
+    for line in lines:
+        text = line.lstrip(_INDENT)
+        depth = len(line[: len(line) - len(text)].expandtabs(4))
+        if markdown and not titled and (heading := _HEADING.fullmatch(line)):
+            depth, text = len(heading[1]) - 7, heading[2]
+        elif numbered and (number := _DOTTED_NUMBER.match(text)):
+            depth, text = number[1].count("."), text[number.end() - 1 :]
+        elif bullet := _BULLET.match(text):
+            text = text[bullet.end() :]
+        elif text.startswith("# ") or (source.suffix in (".md", ".markdown") and (bulleted or headings)):
+            prose.append(text)
+            continue
+        elif bulleted and markdown and not depth:
+            depth = -1
+        if markdown:
+            text = _MARKUP.sub(lambda found: next(filter(None, found.groups())), text)
+        while open_items and open_items[-1][0] >= depth:
+            open_items.pop()
+        open_items.append((depth, draft.add_below(open_items[-1][1] if open_items else None, text.strip())))
+    draft.omit("lines that are not list items", prose)
+    return draft
+
+
+def read_taxo(source: Source, options: ReadOptions) -> Draft:
+    pairs, numbered = [], True
+    for number, line in enumerate(source.lines(), start=1):
+        cells = [cell.strip() for cell in line.strip().split("\t")]
+        if not any(cells) or (len(cells) == 1 and line.startswith("#")):
+            continue
+        if len(cells) not in (2, 3) or not all(cells[-2:]):
+            raise source.error("expected an id, a child and a parent, between tabs.", number)
+        numbered &= len(cells) == 3
+        pairs.append((cells[-2], cells[-1]))
+    # Without the id, both orders are published. A hierarchy has more children than parents.
+    lefts, rights = len({left for left, _ in pairs}), len({right for _, right in pairs})
+    if pairs and not numbered and lefts == rights:
+        raise source.error("cannot tell which column is the parent. Pass --format table --columns child=1,parent=2.")
+    parent_first = not numbered and lefts < rights
+    draft = Draft(f"SemEval edges ({'parent, child' if parent_first else 'child, parent'})")
+    for child, parent in (pair[::-1] if parent_first else pair for pair in pairs):
+        draft.add(child)
+        draft.add(parent)
+        draft.link(child, parent)
+    return draft

@@ -1,0 +1,161 @@
+"""JSON, nested or flat, JSON Lines, and networkx graphs."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from knowgraft.errors import KnowgraftError
+from knowgraft.formats import tables
+from knowgraft.formats.draft import Draft
+from knowgraft.formats.grids import Grid, cell_text, split_list
+from knowgraft.formats.headers import layout_of
+from knowgraft.formats.options import ReadOptions, relation_name, spelling_key
+from knowgraft.formats.source import Source
+from knowgraft.knowledge import IS_A, Concept, Taxonomy
+
+FORMAT_NAME, FORMAT_VERSION = "knowgraft-taxonomy", 1
+_CHILDREN = frozenset(
+    "children subcategories subclasses narrower childnodes nodes items subs subtopics categories concepts terms "
+    "childrencategory subitems child".split()
+)
+
+
+def read_json(source: Source, options: ReadOptions) -> Draft:
+    document = source.json
+    if isinstance(document, dict) and document.get("format") == FORMAT_NAME:
+        if document.get("format_version") != str(FORMAT_VERSION):
+            raise source.error("it was written by a newer knowgraft. Upgrade knowgraft to read it.")
+        document = document.get("concepts", [])
+    return _read(source, _unwrapped(document), options, "JSON")
+
+
+def read_json_lines(source: Source, options: ReadOptions) -> Draft:
+    numbered = [(number, line) for number, line in enumerate(source.lines(), start=1) if line.strip()]
+    values = [source.parse_json(line, number) for number, line in numbered]
+    return _read(source, values, options, "JSON Lines", [number for number, _ in numbered])
+
+
+def _unwrapped(document: Any) -> Any:
+    """The records in {"version": 2, "categories": [...]}, or in {id: record}."""
+    if not isinstance(document, dict):
+        return document
+    values = list(document.values())
+    if values and all(isinstance(value, dict) for value in values):
+        if any(spelling_key(key).startswith("parent") for value in values for key in value):
+            return [{"id": key} | value for key, value in document.items()]
+    lists = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
+    named = "name" in layout_of(list(document), None).roles
+    wraps = len(lists) == 1 and not any(isinstance(value, list) for value in values if value is not lists[0])
+    if wraps and (not named or "parent" in layout_of(list(lists[0][-1]), None).roles):
+        return lists[0] if "name" in layout_of(list(lists[0][0]), None).roles or len(values) > 1 else document
+    return document
+
+
+def _text(value: Any, options: ReadOptions) -> str:
+    while isinstance(value, dict):  # {"en": ..., "ja": ...}, or a parent given as {"id": ...}
+        value = value["id"] if "id" in value else options.in_language(value) if value else None
+    return cell_text([_text(item, options) for item in value] if isinstance(value, list) else value)
+
+
+def _read(source: Source, document: Any, options: ReadOptions, name: str, lines: list[int] | None = None) -> Draft:
+    if isinstance(document, list) and document and all(isinstance(record, dict) for record in document):
+        keys = list(dict.fromkeys(key for record in document for key in record))
+        nested = any(isinstance(child, dict) for record in document for child in _children(record))
+        layout = layout_of(keys, options.columns)
+        lists_children = any(map(_children, document)) and layout.shape == "hierarchical codes"
+        if layout.shape and not nested and not lists_children:
+            columns = [[_text(record.get(key), options) for record in document] for key in keys]
+            grid = Grid(source.name, keys, columns, lines or range(1, len(document) + 1), "line" if lines else "record")
+            draft = tables.from_grid(grid, options)
+            draft.format = draft.format.replace("table", name)
+            return draft
+    if not isinstance(document, dict | list):
+        raise source.error("it holds a single value, not a taxonomy.")
+    return _read_nested(document, options, Draft(f"nested {name}"))
+
+
+def _children(record: dict[str, Any]) -> list[Any]:
+    held = [
+        value
+        for key, value in record.items()
+        if value and isinstance(value, list | dict) and spelling_key(key) in _CHILDREN
+    ]
+    return [child for value in held for child in (value if isinstance(value, list) else [value])]
+
+
+def _read_nested(document: Any, options: ReadOptions, draft: Draft) -> Draft:
+    layouts: dict[tuple[str, ...], dict[str, int]] = {}
+    by_reference = []
+    waiting: list[tuple[Any, str | None]] = [(document, None)]
+    while waiting:
+        node, parent = waiting.pop()
+        if isinstance(node, list):
+            waiting += [(item, parent) for item in reversed(node)]
+        elif not isinstance(node, dict):
+            if text := cell_text(node):
+                by_reference.append((text, parent))
+        else:
+            keys = tuple(node)
+            if keys not in layouts:
+                layouts[keys] = layout_of(keys, options.columns).roles
+            fields = {role: node[keys[at]] for role, at in layouts[keys].items()}
+            label = fields.get("name", fields.get("id", fields.get("code")))
+            translated = isinstance(label, dict) and label and all(isinstance(text, str) for text in label.values())
+            if not (isinstance(label, str) or translated):  # {"Animals": {"Birds": [...]}}: the keys are the names
+                below = [(value, draft.add_below(parent, key.strip())) for key, value in node.items()]
+                waiting += reversed(below)
+                continue
+            given_id = _text(fields.get("id", fields.get("code")), options)
+            concept_id = draft.add_below(parent, _text(label, options), given_id or None)
+            synonyms = split_list(_text(fields.get("synonyms"), options))
+            draft.add(concept_id, "", _text(fields.get("definition"), options), synonyms)
+            waiting.append((_children(node), concept_id))
+    explicit = {concept_id for concept_id, name in zip(draft.ids, draft.names, strict=True) if concept_id != name}
+    for text, parent in by_reference:
+        if text in explicit and parent is not None:
+            draft.link(text, parent)
+        else:
+            draft.add_below(parent, text)
+    return draft
+
+
+def from_networkx(graph: Any, options: ReadOptions) -> Draft:
+    """Arrows go from parent to child or, if fewer concepts then have several parents, from child to parent."""
+    if not graph.is_directed():
+        raise KnowgraftError("The networkx graph is undirected, so it has no parents. Use a DiGraph.")
+    draft = Draft("networkx")
+    for node, attributes in graph.nodes(data=True):
+        keys = list(attributes)
+        roles = layout_of(list(map(str, keys)), options.columns).roles
+        name, definition, synonyms = (
+            _text(attributes[keys[roles[role]]], options) if role in roles else ""
+            for role in ("name", "definition", "synonyms")
+        )
+        draft.add(str(node), name, definition, split_list(synonyms))
+    arrows = list(_arrows(graph))
+    plain = [(tail, head) for head, tail, relation in arrows if relation is None]
+    if len({child for child, _ in plain}) < len({parent for _, parent in plain}):
+        plain = [(parent, child) for child, parent in plain]
+        draft.format += " (arrows from child to parent)"
+    for child, parent in plain:
+        draft.link(child, parent, IS_A)
+    for head, tail, relation in arrows:
+        if relation is not None:
+            draft.link(head, tail, relation_name(relation))
+    return draft
+
+
+def _arrows(graph: Any) -> Iterator[tuple[str, str, str | None]]:
+    edges = graph.edges(keys=True, data=True) if graph.is_multigraph() else graph.edges(data=True)
+    for head, tail, *key, attributes in edges:
+        relation = attributes.get("relation", key[0] if key else None)
+        yield str(head), str(tail), relation if isinstance(relation, str) else None
+
+
+def write_json(taxonomy: Taxonomy) -> bytes:
+    def line(concept: Concept) -> str:
+        return json.dumps(asdict(concept), ensure_ascii=False)
+
+    concepts = ",\n".join(map(line, taxonomy))
+    return f'{{"format": "{FORMAT_NAME}", "format_version": {FORMAT_VERSION}, "concepts": [\n{concepts}\n]}}\n'.encode()

@@ -1,0 +1,133 @@
+"""A file's bytes and text, unpacked and decoded, within the size limits."""
+
+import codecs
+import gzip
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import chardet
+
+from knowgraft.errors import KnowgraftError
+from knowgraft.output import StrPath
+
+MIB = 1 << 20
+MAX_BYTES = 2048 * MIB
+MAX_STREAMED_BYTES = 16_384 * MIB
+# Past this size, an archive may not have grown more than this many times. Real ontologies grow up to about 60.
+SUSPECT_BYTES, MAX_EXPANSION = 256 * MIB, 200
+MAX_JSON_NESTING = 500
+
+# Unicode, and what Windows saves in Western Europe, in Cyrillic and in Japanese.
+_ENCODINGS = [
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "cp932"),
+]
+
+
+class Source:
+    def __init__(self, path: StrPath) -> None:
+        self.path, self.name = Path(path).expanduser(), str(path)
+        if not self.path.exists():
+            raise KnowgraftError(f"{self.name} does not exist. Check the path.")
+        self.suffix = Path(self.path.name.lower().removesuffix(".gz")).suffix
+
+    def error(self, message: str, line: int | None = None) -> KnowgraftError:
+        return KnowgraftError(f"{self.name}{f', line {line}' if line else ''}: {message}")
+
+    def check_size(self, size: int, packed_size: int, limit: int = MAX_BYTES) -> None:
+        if size > limit:
+            raise self.error(f"it holds more than the limit of {limit // MIB:,} MiB. Export the part that you need.")
+        if size > SUSPECT_BYTES and size > MAX_EXPANSION * packed_size:
+            raise self.error(f"it expands past the limit of {MAX_EXPANSION} times its size. If it is sound, unpack it.")
+
+    def chunks(self, limit: int = MAX_BYTES) -> Iterator[bytes]:
+        try:
+            with self.path.open("rb") as file:
+                self.check_size(self.path.stat().st_size, limit, limit)
+                packed = file.peek(2).startswith(b"\x1f\x8b")
+                stream, size = gzip.GzipFile(fileobj=file) if packed else file, 0
+                for chunk in iter(partial(stream.read, MIB), b""):
+                    size += len(chunk)
+                    self.check_size(size, file.tell() if packed else size, limit)
+                    yield chunk
+        except (OSError, EOFError, zlib.error) as error:
+            raise self.error(f"cannot be read ({error}). Check the path, or fetch the file again.") from error
+
+    def open_zip(self) -> zipfile.ZipFile:
+        try:
+            archive = zipfile.ZipFile(io.BytesIO(self.data))
+        except zipfile.BadZipFile as error:
+            raise self.error(f"it is damaged ({error}). Save it again.") from error
+        self.check_size(sum(member.file_size for member in archive.infolist()), len(self.data))
+        return archive
+
+    @cached_property
+    def data(self) -> bytes:
+        return b"".join(self.chunks())
+
+    @cached_property
+    def first_bytes(self) -> bytes:
+        # A pipe can be read only once.
+        return next(self.chunks(MAX_STREAMED_BYTES), b"") if self.path.is_file() else self.data[:MIB]
+
+    @cached_property
+    def head(self) -> str:
+        """The start of the text, for telling formats apart."""
+        start = self.first_bytes[: MIB // 16]
+        return codecs.getincrementaldecoder(_encoding_of(start))("replace").decode(start)
+
+    @cached_property
+    def text(self) -> str:
+        """The whole text, with every line ending in a newline alone."""
+        encoding = _encoding_of(self.data)
+        try:
+            text = self.data.decode(encoding)
+        except UnicodeDecodeError as error:
+            line = self.data.count(b"\n", 0, error.start) + 1
+            raise self.error("this is not text in a known encoding. Save the file as UTF-8.", line) from error
+        del self.data
+        if "\0" in text:
+            raise self.error("this is not a text file. Save it as UTF-8 text, or in a format that knowgraft reads.")
+        return text.replace("\r\n", "\n").replace("\r", "\n")
+
+    def lines(self) -> Iterator[str]:
+        """Lines with their ends, without a second copy of the whole text."""
+        text, start = self.text, 0
+        while start < len(text):
+            end = text.find("\n", start + MIB) + 1 or len(text)
+            yield from (line + "\n" for line in text[start:end].removesuffix("\n").split("\n"))
+            start = end
+
+    def parse_json(self, text: str, first_line: int = 1) -> Any:
+        too_deep = self.error(
+            f"the JSON nests deeper than the limit of {MAX_JSON_NESTING}. Use ids and parents instead."
+        )
+        try:
+            # Numbers stay text, so that the code 1.10 is not 1.1.
+            value = json.loads(text, parse_int=str, parse_float=str, parse_constant=lambda _: None)
+        except json.JSONDecodeError as error:
+            raise self.error(f"not valid JSON ({error.msg}). Mend it there.", first_line + error.lineno - 1) from error
+        except RecursionError:
+            raise too_deep from None
+        level = [value]
+        for _ in range(MAX_JSON_NESTING + 1):
+            level = [item for item in level if isinstance(item, dict | list)]
+            if not level:
+                return value
+            level = [inner for item in level for inner in (item.values() if isinstance(item, dict) else item)]
+        raise too_deep
+
+    @cached_property
+    def json(self) -> Any:
+        return self.parse_json(self.text)
+
+
+def _encoding_of(data: bytes) -> str:
+    found = chardet.detect(data, max_bytes=max(len(data), 1), include_encodings=_ENCODINGS, compat_names=False)
+    return found["encoding"] or "utf-8"

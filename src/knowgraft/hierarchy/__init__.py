@@ -1,0 +1,1 @@
+"""The six hierarchy properties: probe them, and teach them."""

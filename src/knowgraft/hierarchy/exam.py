@@ -1,0 +1,162 @@
+"""One taxonomy's anchors, ready to score any model's vectors."""
+
+import hashlib
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knowgraft.engine import Embeddings
+from knowgraft.errors import check_choice
+from knowgraft.hierarchy.counting import Tally, count
+from knowgraft.hierarchy.distances import Floats, Space
+from knowgraft.hierarchy.kinship import Kinship
+from knowgraft.hierarchy.neighbourhoods import sample_around
+from knowgraft.hierarchy.properties import (
+    ANCESTOR,
+    COUSIN,
+    PARENT,
+    PROPERTIES,
+    SIBLING,
+    UNCLE,
+    score_arrays,
+    scores_of,
+    ternaries_of,
+)
+from knowgraft.hierarchy.scores import Data, Distributions, ModelScores, Part, Scores
+from knowgraft.hierarchy.texts import stable_hash, texts_of
+from knowgraft.hierarchy.violations import worst_violations
+from knowgraft.knowledge import Indices
+from knowgraft.progress import Progress, no_progress
+from knowgraft.stats import percentile_interval, resampling_weights
+
+RESAMPLING_UNITS = ("auto", "trees", "concepts")
+MIN_TREES = 30
+# More units than this are pooled at random. The bootstrap holds, and a saved result stays small.
+MAX_UNITS = 256
+MAX_BRANCHES = 200
+SAMPLE_CONCEPTS = 3000
+BINS = 40
+_SHOWN_KINDS = {"parent": [PARENT], "ancestor": [ANCESTOR], "sibling": [SIBLING], "far relative": [UNCLE, COUSIN]}
+
+
+class Exam:
+    def __init__(
+        self, kinship: Kinship, template: str, anchors: NDArray[np.bool_] | None = None, resample: str = "auto"
+    ) -> None:
+        check_choice("--resample", resample, RESAMPLING_UNITS)
+        self.kinship, self.taxonomy, self.template = kinship.require_anchors(), kinship.taxonomy, template
+        self.is_scored = kinship.is_anchor if anchors is None else kinship.is_anchor & anchors
+        self.anchors = np.flatnonzero(self.is_scored)
+        self.texts = texts_of(self.taxonomy, template)
+        if resample == "auto":
+            sizes = np.bincount(self.taxonomy.trees[self.anchors])
+            resample = "trees" if np.count_nonzero(sizes) >= MIN_TREES and sizes.max() < sizes.sum() / 4 else "concepts"
+        self.resampled = resample
+
+    def sample(self, usable: NDArray[np.bool_] | None = None) -> "Exam":
+        """An exam on a part that is quick to embed, for scoring many times."""
+        allowed = np.ones(len(self.taxonomy), dtype=bool) if usable is None else usable
+        keep = sample_around(self.kinship, self.is_scored, allowed, SAMPLE_CONCEPTS)
+        return self if keep.all() else Exam(Kinship(self.taxonomy.subset(keep)), self.template, self.is_scored[keep])
+
+    def scores(self, vectors: Floats, distance: str) -> Scores:
+        tally = count(self.kinship, Space(vectors, distance), self.anchors)
+        return scores_of(tally.hits, tally.totals)
+
+    def grade(
+        self,
+        model: str,
+        revision: str,
+        embedded: Embeddings,
+        distance: str,
+        seed: int,
+        progress: Progress = no_progress,
+    ) -> ModelScores:
+        tally = count(self.kinship, Space(embedded.vectors, distance), self.anchors, progress)
+        scores = scores_of(tally.hits, tally.totals)
+        hits, totals = self._by_unit(tally.hits), self._by_unit(tally.totals)
+        weights = resampling_weights(len(hits), seed)
+        resampled = score_arrays(weights @ hits, weights @ totals)
+        depths = self.taxonomy.depths
+        return ModelScores(
+            model=model,
+            revision=revision,
+            precision=embedded.precision,
+            distance=distance,
+            scores=scores,
+            intervals={name: percentile_interval(resampled[name]) for name in scores} if len(hits) > 1 else {},
+            ternaries=ternaries_of(tally.totals),
+            truncated=embedded.truncated,
+            by_branch=[Part(self.taxonomy.names[top], *found) for top, found in self._parts(tally, self._branches)],
+            by_depth=[Part(str(depth), *found) for depth, found in sorted(self._parts(tally, depths))],
+            by_layer=[],
+            violations=worst_violations(self.taxonomy, tally),
+            distributions=_distributions(tally),
+            unit_hits=hits.tolist(),
+            _tally=tally,
+        )
+
+    def describe(self, result: ModelScores) -> Data:
+        scored = "\0".join(sorted(self.taxonomy.ids[anchor] for anchor in self.anchors.tolist()))
+        digest = hashlib.sha256((self.taxonomy.digest + scored).encode(errors="surrogatepass")).hexdigest()
+        totals = self._by_unit(result._tally.totals).tolist()
+        return Data(self.taxonomy.origin.source, digest, len(self.taxonomy), len(self.anchors), self.resampled, totals)
+
+    def notices(self, results: list[ModelScores]) -> list[str]:
+        notices = [
+            f"Left out of {self.taxonomy.origin.source}: {omission}" for omission in self.taxonomy.origin.left_out
+        ]
+        if absent := [name for name in PROPERTIES if name not in results[0].scores]:
+            notices.append(
+                f"No anchor has the relatives for {', '.join(absent)}. All is the mean of the other properties."
+            )
+        cut = [result for result in results if result.truncated]
+        return notices + [
+            f"{result.truncated:,} texts were cut at the length limit of {result.model}." for result in cut
+        ]
+
+    @cached_property
+    def _units(self) -> Indices:
+        """Each anchor's resampling unit. It depends on ids alone, so that results from any two runs pair up."""
+        keys = np.array([stable_hash(self.taxonomy.ids[anchor]) for anchor in self.anchors.tolist()])
+        if self.resampled == "trees":
+            trees = self.taxonomy.trees[self.anchors]
+            largest = np.zeros(trees.max() + 1, dtype=np.int64)
+            np.maximum.at(largest, trees, keys)
+            keys = largest[trees]
+        return np.unique(keys, return_inverse=True)[1] % MAX_UNITS
+
+    def _by_unit(self, counts: Indices) -> Indices:
+        return _summed(counts[self.anchors], self._units)
+
+    @cached_property
+    def _branches(self) -> Indices:
+        """Each concept's branch: its forebear at the first depth that has more than one concept."""
+        depths = self.taxonomy.depths
+        fork = int((np.bincount(depths) > 1).argmax())
+        branches = np.where(depths > fork, self.taxonomy.main_parents, np.arange(len(depths)))
+        while (branches[branches] != branches).any():
+            branches = branches[branches]
+        return branches
+
+    def _parts(self, tally: Tally, labels: Indices) -> list[tuple[int, tuple[int, Scores]]]:
+        """The anchors and scores of each label, largest first."""
+        distinct, groups, sizes = np.unique(labels[self.anchors], return_inverse=True, return_counts=True)
+        hits, totals = _summed(tally.hits[self.anchors], groups), _summed(tally.totals[self.anchors], groups)
+        largest = np.argsort(-sizes, kind="stable")[:MAX_BRANCHES].tolist()
+        return [(int(distinct[at]), (int(sizes[at]), scores_of(hits[[at]], totals[[at]]))) for at in largest]
+
+
+def _summed(rows: Indices, groups: Indices) -> Indices:
+    sums = np.zeros((groups.max() + 1, rows.shape[1]), dtype=np.int64)
+    np.add.at(sums, groups, rows)
+    return sums
+
+
+def _distributions(tally: Tally) -> Distributions:
+    sampled = tally.sampled_distance.astype(np.float64)
+    low, high = float(np.nanmin(sampled)), float(np.nanmax(sampled))
+    edges = np.linspace(low, max(high, low + 1e-6), BINS + 1)
+    counts = {name: np.histogram(sampled[:, kinds], edges)[0].tolist() for name, kinds in _SHOWN_KINDS.items()}
+    return Distributions(edges.tolist(), counts)

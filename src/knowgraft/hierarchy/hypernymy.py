@@ -1,0 +1,117 @@
+"""Directed is-a scores, and `probe hypernymy`: how well they detect, direct and grade word pairs."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knowgraft.defaults import DEFAULT_MODEL
+from knowgraft.engine import Embedder, EngineKeywords, EngineOptions
+from knowgraft.errors import KnowgraftError, check_seed
+from knowgraft.formats.texts import Pairs, read_pairs
+from knowgraft.hierarchy.probing import embedders_of, geometry_name
+from knowgraft.hierarchy.scores import short_names
+from knowgraft.output import StrPath
+from knowgraft.progress import Progress, no_progress
+from knowgraft.result import Result, Table
+from knowgraft.stats import average_precision, spearman
+
+MEASURES = {"detection": "average precision", "direction": "accuracy", "graded": "Spearman"}
+
+
+@dataclass(frozen=True)
+class PairScores:
+    model: str
+    revision: str
+    precision: str
+    geometry: str
+    truncated: int
+    scores: dict[str, float]  # of `MEASURES`, those that the pairs allow, times 100
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class HypernymyProbe(Result):
+    command = "probe hypernymy"
+    results: list[PairScores]
+    data: dict[str, Any]
+    options: dict[str, Any]
+    seed: int
+
+    def tables(self) -> list[Table]:
+        measures = list(self.results[0].scores)
+        names = short_names([result.model for result in self.results])
+        rows = [(name, row.geometry, *row.scores.values()) for name, row in zip(names, self.results, strict=True)]
+        columns = ("model", "geometry", *(f"{measure} ({MEASURES[measure]})" for measure in measures))
+        return [Table(f"{self.data['source']}: {self.data['pairs']:,} pairs", columns, rows)]
+
+
+def score_isa(
+    pairs: Sequence[tuple[str, str]],
+    model: StrPath,
+    *,
+    progress: Progress = no_progress,
+    **engine: Unpack[EngineKeywords],
+) -> NDArray[np.float32]:
+    """How strongly each first text is a kind of the second. Only the order of the scores has meaning."""
+    embedder = Embedder(model, EngineOptions(**engine))
+    if geometry_name(embedder) == "cosine":
+        raise KnowgraftError(f"{model} gives no direction. Teach it with --geometry poincare or --geometry order.")
+    vectors = embedder.embed([text for pair in pairs for text in pair], progress).vectors
+    return _both_ways(embedder, vectors[0::2], vectors[1::2])[0]
+
+
+def probe_hypernymy(
+    pairs: StrPath,
+    model: StrPath | Sequence[StrPath] = DEFAULT_MODEL,
+    *,
+    fold: str | None = None,
+    seed: int = 0,
+    progress: Progress = no_progress,
+    **engine: Unpack[EngineKeywords],
+) -> HypernymyProbe:
+    """Score models on labelled or graded pairs. A model without a directed head is scored by its cosine."""
+    options, table = EngineOptions(**engine), read_pairs(pairs, fold)
+    check_seed(seed)
+    if not any(table.values):
+        raise KnowgraftError(f"{pairs} has no true pair, so nothing can be measured.")
+    results, notices = [], []
+    for embedder in embedders_of(model, options, seed):
+        embedded, source = embedder.embed(table.first + table.second, progress), embedder.source
+        scores = measure(table, *_both_ways(embedder, *np.split(embedded.vectors, 2)))
+        geometry = geometry_name(embedder)
+        results.append(
+            PairScores(source.name, source.revision, embedded.precision, geometry, embedded.truncated, scores)
+        )
+        notices += embedder.notices
+    data = {
+        "source": str(pairs),
+        "pairs": len(table.values),
+        "digest": hashlib.sha256(repr(table).encode()).hexdigest(),
+    }
+    return HypernymyProbe(
+        results=results, data=data, options={"fold": fold, **asdict(options)}, seed=seed, notices=notices
+    )
+
+
+def _both_ways(
+    embedder: Embedder, first: NDArray[np.float32], second: NDArray[np.float32]
+) -> list[NDArray[np.float32]]:
+    from knowgraft.hierarchy.geometry import load_geometry
+
+    geometry = load_geometry(embedder.source, geometry_name(embedder), first.shape[1])
+    return [geometry.score(first, second), geometry.score(second, first)]
+
+
+def measure(pairs: Pairs, forward: NDArray[np.float32], backward: NDArray[np.float32]) -> dict[str, float]:
+    values = np.array(pairs.values)
+    if pairs.graded:
+        return {"graded": 100 * spearman(values, forward)}
+    scores = {}
+    if 0 < (values > 0).sum() < len(values):
+        scores["detection"] = 100 * average_precision(values > 0, forward)
+    # A draw is a coin's toss, which is what a symmetric score amounts to.
+    agreement = (np.sign(forward - backward) * values)[values != 0]
+    return scores | {"direction": float(100 * (agreement.mean() + 1) / 2)}

@@ -1,0 +1,32 @@
+"""The page's frame. A kind of result adds its own sections with a template and a row in `SECTIONS`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jinja2
+
+from knowgraft import __version__
+from knowgraft.output import StrPath, atomic_output
+from knowgraft.report import hierarchy
+from knowgraft.result import Result
+
+# command: (template, what the template needs beyond the result)
+SECTIONS: dict[str, tuple[str, Callable[[Any], dict[str, Any]]]] = {
+    "probe hierarchy": ("hierarchy.html", hierarchy.context),
+    "teach hierarchy": ("hierarchy.html", hierarchy.context),
+}
+
+
+def write_report(result: Result, path: StrPath, *, overwrite: bool = False) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("knowgraft.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    template, context = SECTIONS.get(result.command, ("page.html", lambda _: {}))
+    page = environment.get_template(template).render(result=result, version=__version__, **context(result))
+    with atomic_output(path, overwrite) as staged:
+        staged.write_text(page, encoding="utf-8", errors="xmlcharrefreplace")
