@@ -52,7 +52,7 @@ class Encoder:
 
     def _choose_prompt(self) -> str:
         name, prompts = self.options.prompt or self.pipeline.default_prompt_name, self.pipeline.prompts
-        if name is not None and name not in prompts:
+        if self.options.prompt and not prompts.get(name):
             known = ", ".join(key for key, text in prompts.items() if text) or "none"
             raise KnowgraftError(f"{self.source.name} has no prompt named {name!r}. Its prompts: {known}.")
         return str(prompts.get(name) or "")
@@ -103,7 +103,7 @@ class Encoder:
         sequences = [tuple(ids) for ids in whole["input_ids"]]
         cuts = [len(ids) > limit for ids in sequences]
         special = "message" in first.modality_config or first.processing_kwargs
-        for at in range(len(texts)) if special else np.flatnonzero(cuts):
+        for at in range(len(texts)) if special else np.flatnonzero(cuts).tolist():
             features = self.pipeline.preprocess([texts[at]], prompt=self.prompt)
             sequences[at] = tuple(features["input_ids"][features["attention_mask"].bool()].tolist())
         return [ids or (self._pad,) for ids in sequences], cuts

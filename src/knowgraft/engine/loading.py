@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from logging.handlers import BufferingHandler
 from typing import Any
 
 import torch
@@ -19,27 +20,29 @@ _POOLING_MODES = {"mean": "mean", "cls": "cls", "last": "lasttoken"}
 
 
 @contextmanager
-def quiet_libraries() -> Iterator[None]:
-    """Silence their bars, and their reports on the task heads that embedding does not use."""
+def quiet_libraries() -> Iterator[list[logging.LogRecord]]:
+    """Hide their bars, and collect their warnings, most of which are about task heads that embedding does not use."""
+    collector = BufferingHandler(capacity=10_000)
     loggers = [logging.getLogger(name) for name in ("transformers", "sentence_transformers")]
-    levels = [logger.level for logger in loggers]
+    settings = [(logger.level, logger.handlers, logger.propagate) for logger in loggers]
     had_bars = transformers.logging.is_progress_bar_enabled()
-    switches: Any = transformers.logging
-    switches.disable_progress_bar()
+    transformers.logging.disable_progress_bar()
     for logger in loggers:
-        logger.setLevel(logging.ERROR)
+        logger.setLevel(logging.WARNING)
+        logger.handlers, logger.propagate = [collector], False
     try:
-        yield
+        yield collector.buffer
     finally:
-        for logger, level in zip(loggers, levels, strict=True):
+        for logger, (level, handlers, propagate) in zip(loggers, settings, strict=True):
             logger.setLevel(level)
+            logger.handlers, logger.propagate = handlers, propagate
         if had_bars:
-            switches.enable_progress_bar()
+            transformers.logging.enable_progress_bar()
 
 
 def load_pipeline(source: ModelSource, options: EngineOptions, device: torch.device) -> SentenceTransformer:
     try:
-        with quiet_libraries(), torch.random.fork_rng(devices=[]):
+        with quiet_libraries() as warnings, torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)  # for an unused pooler that the checkpoint lacks, and that would be saved
             pipeline = SentenceTransformer(
                 str(source.path),
@@ -54,6 +57,12 @@ def load_pipeline(source: ModelSource, options: EngineOptions, device: torch.dev
             ) from error
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise KnowgraftError(f"Cannot load {source.name}: {cause}. Check that its files are complete.") from error
+    # transformers fills in missing weights at random, and only says so. Nothing here uses the pooler.
+    lines = [line for warning in warnings for line in warning.getMessage().splitlines()]
+    if missing := [line.split()[0] for line in lines if "MISSING" in line and "|" in line and "pooler" not in line]:
+        raise KnowgraftError(
+            f"{source.name} lacks weights that its config asks for, such as {missing[0]}. Save it again."
+        )
     first = pipeline[0]
     if not isinstance(first, Transformer):
         return pipeline.eval()

@@ -132,7 +132,8 @@ class _Run:
 
     def restore(self, checkpoint: Checkpoint) -> None:
         tensors, state = checkpoint.load()
-        self.log = TrainingLog(**state | {"history": list(map(tuple, state["history"]))})
+        self.log = TrainingLog(**state)
+        self.log.history = [(step, score) for step, score in self.log.history]
         self.best = [tensors[f"best.{at}"] for at in range(len(self._weights))]
         if not self.log.stopped:
             self.load_weights([tensors[f"now.{at}"] for at in range(len(self._weights))])

@@ -9,13 +9,14 @@ from knowgraft.formats.source import Source
 from knowgraft.knowledge import Taxonomy
 
 _PURL = re.compile(r"https?://purl\.obolibrary\.org/obo/([A-Za-z][A-Za-z0-9_]*?)_([A-Za-z]*\d\w*)")
-_QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
+_QUOTED = r'"((?:[^"\\\n]|\\.)*+)"'
 # Published files break the grammar in headers, dates and cross-references. None of those is needed, so the
-# parser never sees them. Lines are blanked, not removed, so that an error names the right one.
+# parser never sees them. Lines are blanked, not removed, so that an error names the right one. The space
+# before a closing quote lets the parser take a text that ends in a backslash.
 _CLEANING = (
     (r"^(?![ \t]*(?:\[|(?:id|name|def|synonym|is_a|relationship|alt_id|is_obsolete|replaced_by):[ \t]*\S)).+", ""),
-    (rf"^[ \t]*def:[ \t]*({_QUOTED}).*", r"def: \1 []"),
-    (rf"^[ \t]*synonym:[ \t]*({_QUOTED}).*", r"synonym: \1 EXACT []"),
+    (rf"^[ \t]*def:[ \t]*{_QUOTED}.*", r'def: "\1 " []'),
+    (rf"^[ \t]*synonym:[ \t]*{_QUOTED}.*", r'synonym: "\1 " EXACT []'),
     (r"^is_obsolete:[ \t]*(?:True|TRUE)", "is_obsolete: true"),
 )
 

@@ -6,7 +6,7 @@ from knowgraft.formats.draft import Draft
 from knowgraft.formats.options import ReadOptions
 from knowgraft.formats.source import Source
 
-_LEADING_ID = re.compile(r"([\w.:/-]*\d[\w.]*)(?: +- +|\t+| *[,;|] *)(\S.*)")
+_LEADING_ID = re.compile(r"(\w+://\S+|[\w.:/-]*\d[\w.]*)(?: +[-:] +|\t+| *[,;|] *)(\S.*)")
 _BULLET = re.compile(r"(?:[-*+\u2022\u25e6\u25aa]|\d+[.)]|\d+(?:\.\d+)+\.?)\s+")
 _DOTTED_NUMBER = re.compile(r"(\d+(?:\.\d+)*)\.?\s+\S")
 _HEADING = re.compile(r"(#{1,6})\s+(.*?)(?:\s+#+)?")
@@ -23,7 +23,7 @@ def split_path(line: str, separator: str = ">") -> tuple[str, ...]:
 def looks_like_paths(source: Source) -> bool:
     lines = [line for line in source.head.splitlines() if line.strip() and not line.startswith("#")]
     listed = sum(bool(line[0] in _INDENT or re.match(r"[-*+] ", line)) for line in lines)
-    return sum(">" in line for line in lines) > (listed / 2 if listed < len(lines) else 0)
+    return sum(">" in line for line in lines) > listed / 2 and listed < len(lines)
 
 
 def read_paths(source: Source, options: ReadOptions) -> Draft:

@@ -40,7 +40,9 @@ _BY_SUFFIX = {
     **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
     **dict.fromkeys((".md", ".markdown"), "outline"),
     **dict.fromkeys((".zip", ".noun", ".verb"), "wordnet"),
-    **{".obo": "obo", ".nq": "nquads", ".taxo": "taxo"},
+    ".obo": "obo",
+    ".nq": "nquads",
+    ".taxo": "taxo",
 }
 _XML_ROOTS = {"RDF": "rdfxml", "LexicalResource": "wn-lmf"}
 _TURTLE = re.compile(r"^\s*(@prefix|@base|PREFIX \S*:|BASE <|<[^\s>]+>\s+(<[^\s>]+>|a)\s)", re.MULTILINE)

@@ -31,7 +31,7 @@ def read_json(source: Source, options: ReadOptions) -> Draft:
 
 
 def read_json_lines(source: Source, options: ReadOptions) -> Draft:
-    numbered = [(number, line) for number, line in enumerate(source.lines(), start=1) if line.strip()]
+    numbered = [(number, line.strip()) for number, line in enumerate(source.lines(), start=1) if line.strip()]
     values = [source.parse_json(line, number) for number, line in numbered]
     return _read(source, values, options, "JSON Lines", [number for number, _ in numbered])
 
@@ -41,9 +41,9 @@ def _unwrapped(document: Any) -> Any:
     if not isinstance(document, dict):
         return document
     values = list(document.values())
-    if values and all(isinstance(value, dict) for value in values):
-        if any(spelling_key(key).startswith("parent") for value in values for key in value):
-            return [{"id": key} | value for key, value in document.items()]
+    of_records = all(isinstance(value, dict) for value in values)
+    if of_records and any(spelling_key(key).startswith("parent") for value in values for key in value):
+        return [{"id": key} | value for key, value in document.items()]
     lists = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
     named = "name" in layout_of(list(document), None).roles
     wraps = len(lists) == 1 and not any(isinstance(value, list) for value in values if value is not lists[0])
@@ -70,9 +70,26 @@ def _read(source: Source, document: Any, options: ReadOptions, name: str, lines:
             draft = tables.from_grid(grid, options)
             draft.format = draft.format.replace("table", name)
             return draft
+    of_lists = isinstance(document, dict) and all(map(_is_list_of_names, document.values()))
+    if of_lists and any(child in document for children in document.values() for child in children):
+        return _read_adjacency(document, Draft(f"{name} lists of children"))
     if not isinstance(document, dict | list):
         raise source.error("it holds a single value, not a taxonomy.")
     return _read_nested(document, options, Draft(f"nested {name}"))
+
+
+def _is_list_of_names(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def _read_adjacency(document: dict[str, list[str]], draft: Draft) -> Draft:
+    """{"animal": ["pet"], "pet": ["dog"]}: a name is one concept wherever it stands."""
+    for parent, children in document.items():
+        draft.add(parent)
+        for child in children:
+            draft.add(child)
+            draft.link(child, parent)
+    return draft
 
 
 def _children(record: dict[str, Any]) -> list[Any]:

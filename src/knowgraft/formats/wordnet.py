@@ -21,8 +21,11 @@ _POINTERS = {
 }
 _UPWARD = {"hypernym": IS_A, "instance_hypernym": IS_A, "holo_member": "member-of", "holo_substance": "substance-of"}
 _DOWNWARD = {
-    **{"hyponym": IS_A, "instance_hyponym": IS_A},
-    **{"mero_part": "part-of", "mero_member": "member-of", "mero_substance": "substance-of"},
+    "hyponym": IS_A,
+    "instance_hyponym": IS_A,
+    "mero_part": "part-of",
+    "mero_member": "member-of",
+    "mero_substance": "substance-of",
 }
 _EXAMPLES = re.compile(r'(?:^|[;:])\s*".*')
 
@@ -78,7 +81,8 @@ def read_lmf(source: Source, options: ReadOptions) -> Draft:
             for sense in entry.iterfind("Sense"):
                 keys = sense.get("id", ""), entry.get("id", "")
                 words[sense.get("synset", "")] |= dict.fromkeys(keys, lemma.get("writtenForm", ""))
-    other_parts, links = [], {}
+    other_parts = []
+    links: dict[tuple[str, str, str], None] = {}  # most are stated from both ends
     for synset in (synset for lexicon in lexicons for synset in lexicon.iterfind("Synset")):
         synset_id = synset.get("id", "")
         if synset.get("partOfSpeech", "n") != options.pos[0]:

@@ -32,6 +32,7 @@ def model_card(result: HierarchyTeaching, base: ModelSource) -> str:
     scores, kept = (
         "\n".join(f"| {' | '.join(map(format_cell, row))} |" for row in t) for t in (rows, result.retention.rows())
     )
+    ending = " Training was interrupted; this is the best model up to then." if result.interrupted else ""
     return f"""---
 library_name: sentence-transformers
 pipeline_tag: sentence-similarity
@@ -71,5 +72,5 @@ On {result.data.anchors:,} held-out concepts: how often the first relative is ne
 
 Properties {", ".join(options["properties"])}; {options["loss"]} loss; {options["geometry"]} geometry; \
 seed {result.saved_seed}; {after.precision}; {result.split["train"]:,} training concepts.
-`knowgraft.json` holds every option.{" Training was interrupted; this is the best model up to then." * result.interrupted}
+`knowgraft.json` holds every option.{ending}
 """

@@ -98,7 +98,7 @@ def _count_block(tally: Tally, family: Family, measure: Callable[[list[int]], Fl
 
     large = blocks[SIBLING].shape[1] * (bounds[-1] - bounds[SIBLING + 1]) > SORT_ABOVE
     if large:
-        for block in blocks[SIBLING:]:
+        for block in blocks:
             block.sort(axis=1)
     hits = np.zeros((len(anchors), len(COMPARISONS)), dtype=np.int64)
     totals = [blocks[near].shape[1] * blocks[far].shape[1] for _, near, far in COMPARISONS]

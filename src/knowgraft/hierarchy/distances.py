@@ -29,7 +29,7 @@ def _l2(products: Floats, left: Floats, right: Floats) -> Floats:
 
 
 def _poincare(products: Floats, left: Floats, right: Floats) -> Floats:
-    return np.arccosh(1 + 2 * np.maximum(left + right - 2 * products, 0) / ((1 - left) * (1 - right)))
+    return np.asarray(np.arccosh(1 + 2 * np.maximum(left + right - 2 * products, 0) / ((1 - left) * (1 - right))))
 
 
 # name: (what is done to the vectors once, the distance from inner products and both sides' squared lengths)

@@ -16,7 +16,7 @@ from knowgraft.hierarchy.probing import embedders_of, geometry_name
 from knowgraft.hierarchy.scores import short_names
 from knowgraft.output import StrPath
 from knowgraft.progress import Progress, no_progress
-from knowgraft.result import Result, Table
+from knowgraft.result import Cell, Result, Table
 from knowgraft.stats import average_precision, spearman
 
 MEASURES = {"detection": "average precision", "direction": "accuracy", "graded": "Spearman"}
@@ -43,7 +43,7 @@ class HypernymyProbe(Result):
     def tables(self) -> list[Table]:
         measures = list(self.results[0].scores)
         names = short_names([result.model for result in self.results])
-        rows = [(name, row.geometry, *row.scores.values()) for name, row in zip(names, self.results, strict=True)]
+        rows: list[list[Cell]] = [[name, row.geometry, *row.scores.values()] for name, row in zip(names, self.results, strict=True)]
         columns = ("model", "geometry", *(f"{measure} ({MEASURES[measure]})" for measure in measures))
         return [Table(f"{self.data['source']}: {self.data['pairs']:,} pairs", columns, rows)]
 

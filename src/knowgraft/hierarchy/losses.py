@@ -14,7 +14,7 @@ from knowgraft.hierarchy.properties import COLUMNS, COMPARISONS
 SHARPNESS = 4.0
 MARGIN = 1.5
 TRIPLET_MARGIN = 0.1
-WEIGHTS = {'P-A': .3, 'P-S': 1, 'P-F': 1, 'A-S': 1, 'A-F': 3, 'S-F': .5}
+WEIGHTS = {"P-A": 0.3, "P-S": 1, "P-F": 1, "A-S": 1, "A-F": 3, "S-F": 0.5}
 
 
 def ternary_loss(near: Tensor, far: Tensor, spread: float) -> Tensor:

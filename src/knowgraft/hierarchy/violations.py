@@ -9,7 +9,7 @@ from knowgraft.hierarchy.scores import Violation
 from knowgraft.knowledge import Taxonomy
 
 PER_PROPERTY = 5
-NEAR, FAR = ([row[side] for row in COMPARISONS] for side in (1, 2))
+NEAR, FAR = [near for _, near, _ in COMPARISONS], [far for _, _, far in COMPARISONS]
 
 
 def gaps_of(tally: Tally) -> NDArray[np.float32]:

@@ -1,0 +1,60 @@
+"""What the benchmarks share: arguments, timing and tables."""
+
+import argparse
+import csv
+import os
+import time
+from pathlib import Path
+
+os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+E5 = "intfloat/e5-small-v2"
+WITHOUT_A_S = "P-A,P-S,P-F,A-F,S-F"
+TAXONOMIES = {
+    "PATO": "taxonomies/obo/pato.obo",
+    "UAT": "taxonomies/skos/UAT.rdf",
+    "Google products": "taxonomies/google_product/taxonomy-with-ids.en-US.txt",
+}
+
+
+def parser(description):
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("data", type=Path, help="the folder of public data; see docs/benchmarks.md")
+    return arguments
+
+
+def subtrees(data, part):
+    return data / "wordnet_subtrees" / f"{part}.csv"
+
+
+def timed(job, repeats=1):
+    """The least seconds over the repeats, and the job's result."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = job()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds), result
+
+
+def row(*cells):
+    print("|", " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
+
+
+def header(*titles):
+    print()
+    row(*titles)
+    print("|" + "---|" * len(titles))
+
+
+def sts(data, model):
+    """Spearman on the STS benchmark's test pairs, through plain sentence-transformers."""
+    from scipy.stats import spearmanr
+    from sentence_transformers import SentenceTransformer
+
+    with (data / "stsb/stsb-en-test.csv").open(encoding="utf-8") as file:
+        first, second, scores = zip(*csv.reader(file), strict=True)
+    encoder = SentenceTransformer(str(model)).bfloat16()
+    left, right = (encoder.encode(list(texts), convert_to_tensor=True).float() for texts in (first, second))
+    return 100 * float(spearmanr(encoder.similarity_pairwise(left, right), list(map(float, scores))).statistic)

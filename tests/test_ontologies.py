@@ -1,0 +1,256 @@
+import json
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pronto
+import pytest
+import rdflib
+from helpers import left_out, named_edges
+
+from knowgraft import Concept, KnowgraftError, Taxonomy, read_graph, read_taxonomy
+
+OBO = """format-version: 1.2
+date: the 5th of May, late
+import: http://127.0.0.1:9/other.obo
+! a comment line
+
+[Term]
+id: ZZ:1
+name: organ ! a trailing comment
+alt_id: ZZ:100
+def: "A \\"working\\" part." [a reference with spaces, http://bad url]
+comment: only a remark
+
+[Term]
+id: ZZ:2
+name: heart
+synonym: "ticker" []
+is_a: ZZ:100 ! by its alternative id
+is_a: OTHER:7 ! imported
+creation_date: yesterday
+
+[Term]
+id: ZZ:3
+name: obsolete pump
+is_obsolete: true
+replaced_by: ZZ:2
+
+[Term]
+id: ZZ:4
+name: left heart
+is_a: ZZ:3 {source="x"}
+relationship: BFO:0000050 ZZ:2
+
+[Typedef]
+id: BFO:0000050
+name: part of
+"""
+OWL = """@prefix : <http://purl.obolibrary.org/obo/> .
+@prefix owl: <http://www.w3.org/2002/07/owl#> .
+@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
+@prefix in: <http://www.geneontology.org/formats/oboInOwl#> .
+:zz a owl:Ontology ; owl:imports <http://127.0.0.1:9/other.owl> .
+:ZZ_1 a owl:Class ; rdfs:label "organ" ; :IAO_0000115 'A "working" part.' ; in:hasAlternativeId "ZZ:100" ;
+    rdfs:subClassOf owl:Thing .
+:ZZ_2 a owl:Class ; rdfs:label "heart" ; in:hasRelatedSynonym "ticker" ; rdfs:subClassOf :ZZ_100, :OTHER_7 ;
+    rdfs:comment "only a remark" .
+:ZZ_3 a owl:Class ; rdfs:label "obsolete pump" ; owl:deprecated true ; :IAO_0100001 :ZZ_2 .
+:ZZ_4 a owl:Class ; rdfs:label "left heart" ;
+    rdfs:subClassOf :ZZ_3, [ a owl:Restriction ; owl:onProperty :BFO_0000050 ; owl:someValuesFrom :ZZ_2 ] .
+"""
+EXPECTED = Taxonomy.from_concepts(
+    [
+        Concept("ZZ:1", "organ", 'A "working" part.'),
+        Concept("ZZ:2", "heart", "", ("ZZ:1",), ("ticker",)),
+        Concept("ZZ:4", "left heart", "", ("ZZ:2",)),
+    ]
+)
+PURL = "http://purl.obolibrary.org/obo/"
+
+
+def obo_graphs(marked_by_flag):
+    def node(number, label, values=(), **meta):
+        meta["basicPropertyValues"] = [{"pred": predicate, "val": value} for predicate, value in values]
+        return {"id": f"{PURL}ZZ_{number}", "lbl": label, "type": "CLASS", "meta": meta}
+
+    marks = [] if marked_by_flag else [("http://www.w3.org/2002/07/owl#deprecated", "true")]
+    alternative = [("http://www.geneontology.org/formats/oboInOwl#hasAlternativeId", "ZZ:100")]
+    nodes = [
+        node(1, "organ", alternative, definition={"val": 'A "working" part.'}),
+        node(2, "heart", synonyms=[{"pred": "hasRelatedSynonym", "val": "ticker"}]),
+        node(3, "obsolete pump", [(PURL + "IAO_0100001", "ZZ:2"), *marks], deprecated=marked_by_flag),
+        node(4, "left heart"),
+        {"id": PURL + "OTHER_7"},
+    ]
+    links = [
+        ("ZZ_2", "is_a", "ZZ_100"),
+        ("ZZ_2", "is_a", "OTHER_7"),
+        ("ZZ_4", "is_a", "ZZ_3"),
+        ("ZZ_4", PURL + "BFO_0000050", "ZZ_2"),
+    ]
+    edges = [{"sub": PURL + head, "pred": predicate, "obj": PURL + tail} for head, predicate, tail in links]
+    return json.dumps({"graphs": [{"nodes": nodes, "edges": edges}]})
+
+
+def as_syntax(turtle, syntax):
+    return rdflib.Graph().parse(data=turtle, format="turtle").serialize(format=syntax)
+
+
+FORMS = {
+    "z.obo": OBO,
+    "obo.txt": OBO.replace("\n", "\r\n"),
+    "z.ttl": OWL,
+    "turtle.owl": OWL,
+    "z.owl": as_syntax(OWL, "xml"),
+    "z.nt": as_syntax(OWL, "nt"),
+    "z.jsonld": as_syntax(OWL, "json-ld"),
+    "flag.json": obo_graphs(True),
+    "annotation.json": obo_graphs(False),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_of_an_ontology_gives_the_same_taxonomy(write, name):
+    path = write(name, FORMS[name])
+    taxonomy = read_taxonomy(path)
+    assert list(taxonomy) == list(EXPECTED)
+    assert "obsolete or deprecated terms: 1 (ZZ:3)" in left_out(taxonomy)
+    assert "not declared in this file: 1 (ZZ:2 -> OTHER:7)" in left_out(taxonomy)
+    assert named_edges(read_taxonomy(path, relation="part_of")) == [("left heart", "heart")]
+    assert ("ZZ:4", "part-of", "ZZ:2") in set(read_graph(path))
+    with pytest.raises(KnowgraftError, match=r"no relation 'eats'.*part-of"):
+        read_taxonomy(path, relation="eats")
+
+
+def test_pronto_reads_what_we_write(everyday, tmp_path):
+    from knowgraft import write_taxonomy
+
+    write_taxonomy(everyday, tmp_path / "e.obo")
+    terms = pronto.Ontology(str(tmp_path / "e.obo"), encoding="utf-8").terms()
+    found = [Concept(t.id, t.name, str(t.definition), tuple(p.id for p in t.superclasses(1, False))) for t in terms]
+    assert Taxonomy.from_concepts(found) == everyday
+
+
+SKOS = """@prefix skos: <http://www.w3.org/2004/02/skos/core#> . @prefix xl: <http://www.w3.org/2008/05/skos-xl#> .
+@prefix : <http://example.org/> .
+:1 a skos:Concept ; skos:prefLabel "Tier"@de, "animal"@en-GB ; skos:narrower :2, :3 ; skos:definition "lebt"@de .
+:2 a skos:Concept ; xl:prefLabel [ xl:literalForm "Hund"@de ], [ xl:literalForm "dog"@en ] ; skos:broader :1 ;
+    skos:altLabel "hound"@en, "Köter"@de .
+:3 a skos:Concept ; skos:prefLabel "cat"@en .
+"""
+
+
+def test_skos_languages_and_extended_labels(write):
+    english, german = (read_taxonomy(write("s.ttl", SKOS), language=language) for language in ("en", "de"))
+    assert named_edges(english) == [("cat", "animal"), ("dog", "animal")]
+    assert named_edges(german) == [("Hund", "Tier"), ("cat", "Tier")]
+    assert (english.synonyms[1], german.synonyms[1]) == (("hound",), ("Köter",))
+    assert (english.definitions[0], german.definitions[0]) == ("", "lebt")
+
+
+def test_bare_triples_keep_their_root_and_defined_classes_their_genus(write):
+    prefixes = OWL[: OWL.index(":zz")]
+    assert named_edges(read_taxonomy(write("a.ttl", prefixes + ":Dog rdfs:subClassOf :Animal ."))) == [
+        ("Dog", "Animal")
+    ]
+    defined = ":Dog a owl:Class . :Puppy a owl:Class ; owl:equivalentClass [ owl:intersectionOf ( :Dog [] ) ] ."
+    assert named_edges(read_taxonomy(write("b.ttl", prefixes + defined))) == [("Puppy", "Dog")]
+
+
+@pytest.fixture
+def server():
+    """A local server that records who asks."""
+    asked = []
+
+    class Recorder(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+    with HTTPServer(("127.0.0.1", 0), Recorder) as listening:
+        threading.Thread(target=listening.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
+        yield f"http://127.0.0.1:{listening.server_port}", asked
+        listening.shutdown()
+
+
+def rdf_xml(doctype, label):
+    return f"""<?xml version="1.0"?><!DOCTYPE rdf:RDF {doctype}>
+    <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:rdfs="http://www.w3.org/2000/01/rdf-schema#">
+    <rdfs:Class rdf:about="http://example.org/a"><rdfs:label>{label}</rdfs:label></rdfs:Class></rdf:RDF>"""
+
+
+def test_reading_fetches_nothing(write, server):
+    address, asked = server
+    for name in ("z.obo", "z.owl", "z.ttl"):
+        assert read_taxonomy(write(name, FORMS[name].replace("http://127.0.0.1:9", address))) == EXPECTED
+    assert len(read_taxonomy(write("w.xml", f'<!DOCTYPE LexicalResource SYSTEM "{address}/lmf.dtd">' + LMF))) == 3
+    with pytest.raises(KnowgraftError, match="@context is remote"):
+        read_taxonomy(write("r.jsonld", json.dumps({"@context": f"{address}/context", "@id": "http://example.org/a"})))
+    for outside in (f"{address}/entity", write("secret.txt", "secret").as_uri()):
+        with pytest.raises(KnowgraftError, match="outside the file"):
+            read_taxonomy(write("e.rdf", rdf_xml(f'[<!ENTITY e SYSTEM "{outside}">]', "&e;")))
+    assert asked == []
+
+
+def test_entities_work_but_may_not_explode(write):
+    assert read_taxonomy(write("e.rdf", rdf_xml('[<!ENTITY e "fine">]', "&e;"))).names == ("fine",)
+    laughs = '<!ENTITY e0 "ha">' + "".join(f'<!ENTITY e{at + 1} "{f"&e{at};" * 10}">' for at in range(12))
+    with pytest.raises(KnowgraftError, match="past the limit"):
+        read_taxonomy(write("e.rdf", rdf_xml(f"[{laughs}]", "&e12;")))
+    with pytest.raises(KnowgraftError, match="entities"):
+        read_taxonomy(write("e.rdf", rdf_xml(f"[<!-- {laughs} -->]", "x")))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.obo", "format-version: 1.2\n\n[Term]\nid: A:1\ndef: no quotes\n", "line 5: not valid OBO"),
+        ("a.ttl", "@prefix : <http://example.org/> .\n:a :b\n", "not valid RDF"),
+        ("a.owl", '<?xml version="1.0"?><Ontology xmlns="http://www.w3.org/2002/07/owl#"/>', "Save it as RDF/XML"),
+        ("a.owl", "Prefix(:=<http://example.org/>)\nOntology()", "Save the ontology"),
+        ("a.json", '{"graphs": [{"nodes": [{}]}]}', "OBO Graphs schema"),
+    ],
+)
+def test_bad_ontologies(write, name, text, message):
+    with pytest.raises(KnowgraftError, match=message):
+        read_taxonomy(write(name, text))
+
+
+NOUNS = """  1 a licence line
+00000010 03 n 01 thing 0 001 ~ 00000020 n 0000 | whatever there is; "a thing of beauty"
+00000020 03 n 02 big_town 0 city 1 001 @ 00000010 n 0000 | a place; often large
+00000030 03 n 01 Paris 0 002 @i 00000020 n 0000 #p 00000010 n 0000 | a capital
+"""
+VERBS = (
+    "00000010 29 v 01 move 0 000 01 + 02 00 | go\n00000020 29 v 01 run 0 001 @ 00000010 v 0000 01 + 02 00 | go fast\n"
+)
+LMF = """<LexicalResource><Lexicon id="x" language="en">
+<LexicalEntry id="e1"><Lemma writtenForm="thing" partOfSpeech="n"/><Sense id="s1" synset="00000010-n"/></LexicalEntry>
+<LexicalEntry id="e2"><Lemma writtenForm="city" partOfSpeech="n"/><Sense id="s2" synset="00000020-n"/></LexicalEntry>
+<LexicalEntry id="e3"><Lemma writtenForm="big town" partOfSpeech="n"/>
+  <Sense id="s3" synset="00000020-n"/></LexicalEntry>
+<LexicalEntry id="e4"><Lemma writtenForm="Paris" partOfSpeech="n"/><Sense id="s4" synset="00000030-n"/></LexicalEntry>
+<Synset id="00000010-n" partOfSpeech="n"><Definition>whatever there is</Definition>
+  <SynsetRelation relType="hyponym" target="00000020-n"/></Synset>
+<Synset id="00000020-n" partOfSpeech="n" members="s3 s2"><Definition>a place; often large</Definition></Synset>
+<Synset id="00000030-n" partOfSpeech="n"><Definition>a capital</Definition>
+  <SynsetRelation relType="instance_hypernym" target="00000020-n"/>
+  <SynsetRelation relType="holo_part" target="00000010-n"/></Synset>
+<Synset id="v" partOfSpeech="v"/>
+</Lexicon></LexicalResource>"""
+
+
+def test_wordnet_as_a_folder_a_zip_and_lmf(write, tmp_path):
+    folder = write("wordnet/data.noun", NOUNS).parent
+    write("wordnet/data.verb", VERBS)
+    with zipfile.ZipFile(tmp_path / "wordnet.zip", "w") as archive:
+        archive.writestr("wordnet/data.noun", NOUNS)
+    for source in (folder, tmp_path / "wordnet.zip", write("wn.xml", LMF)):
+        assert list(read_taxonomy(source)) == [
+            Concept("00000010-n", "thing", "whatever there is"),
+            Concept("00000020-n", "big town", "a place; often large", ("00000010-n",), ("city",)),
+            Concept("00000030-n", "Paris", "a capital", ("00000020-n",)),
+        ]
+        assert named_edges(read_taxonomy(source, relation="part-of")) == [("Paris", "thing")]
+    assert named_edges(read_taxonomy(folder, pos="verbs")) == [("run", "move")]
