@@ -37,7 +37,7 @@ FAMILIES = {
     "llama": ("bpe", SIZES),
     "t5": ("unigram", {"d_model": 32, "num_layers": 2, "num_heads": 2, "d_ff": 64, "d_kv": 16}),
 }
-MAX_LENGTH = 96
+MAX_LENGTH = 128
 
 
 def make_tokenizer(kind, causal):

@@ -8,6 +8,7 @@ from helpers import hierarchies, listed_scores, relatives_by_definition, taxonom
 from hypothesis import given
 from hypothesis import strategies as st
 
+from knowgraft import KnowgraftError, Taxonomy
 from knowgraft.engine import Embeddings
 from knowgraft.hierarchy import counting
 from knowgraft.hierarchy.distances import Space
@@ -44,7 +45,7 @@ def test_counting_equals_listing(most_parents, distance, data, seed, sort_above,
     pool = rng.integers(0, 3, (20, 2)) if distance == "l2" else rng.uniform(-0.15, 0.15, (8, 37))
     vectors = pool.astype(np.float32).astype(float)[rng.integers(len(pool), size=len(parents))]
     scores, counts = listed_scores(parents, lambda a, b: BY_HAND[distance](vectors[a], vectors[b]))
-    with mock.patch.multiple(counting, SORT_ABOVE=sort_above, BLOCK=block):
+    with mock.patch.multiple(counting, SORT_ABOVE=sort_above, BLOCK=block, SMALL_BLOCK=block):
         result = graded(parents, vectors, distance)
     assert result.ternaries == counts
     assert {name: score for name, score in result.scores.items() if "*" not in name} == pytest.approx(scores)
@@ -84,6 +85,13 @@ def test_a_property_without_ternaries_is_absent():
     result = graded({0: [], 1: [0], 2: [1]}, [[0], [2], [3]], "l2")
     assert result.scores == {"P-A": 100, "P-*": 100, "All": 100}
     assert result.ternaries == dict.fromkeys(PROPERTIES, 0) | {"P-A": 1}
+
+
+def test_a_probe_that_would_take_hours_is_refused():
+    names = tuple(map(str, range(800_000)))
+    edges = np.array([(at, min(at - 1, 1)) for at in range(1, len(names))])
+    with pytest.raises(KnowgraftError, match="pairs of relatives"):
+        Exam(Kinship(Taxonomy(names, names, names, ((),) * len(names), edges)), "{name}")
 
 
 def test_a_deep_chain():

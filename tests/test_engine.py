@@ -14,7 +14,7 @@ from knowgraft import KnowgraftError, embed
 from knowgraft.engine import EngineOptions, locate
 from knowgraft.engine.encoder import Encoder
 
-TEXTS = ["a dog", "a small brown seed eater common in towns", "the cat has fallen asleep", "owl", "a loud bird " * 9]
+TEXTS = ["a dog", "a small brown seed eater common in towns", "the cat has fallen asleep", "owl", "a loud bird " * 35]
 EXACT = {"precision": "float32", "device": "cpu"}
 
 

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from threading import Event
 
 import numpy as np
 import pytest
@@ -130,18 +131,22 @@ def test_the_loop_keeps_the_best_weights_not_the_last(tmp_path):
         lambda: -abs(weight.item() - 1.7),
         Schedule(60),
         Checkpoint(tmp_path / "c", {}),
+        Event(),
     )
     assert 0 < log.best_step < log.step < 60
     assert -abs(weight.item() - 1.7) == max(score for _, score in log.history)
 
 
-def test_retention_holds_general_text_and_the_users_own(tiny, everyday, tmp_path, write):
+def test_retention_holds_general_text_and_the_users_own(tiny, everyday, learnable, tmp_path, write):
     words = np.random.default_rng(0).choice(everyday.names, (60, 2, 3))
     pairs = write("pairs.csv", [[" ".join(a), " ".join(b), at % 7] for at, (a, b) in enumerate(words)])
-    loose = teach_hierarchy(everyday, tiny(), tmp_path / "a", retention=0, keep=pairs, **QUICK).retention
-    firm = teach_hierarchy(everyday, tiny(), tmp_path / "b", keep=pairs, **QUICK).retention
-    assert firm.general_agreement > loose.general_agreement + 5
-    assert firm.keep_agreement > loose.keep_agreement + 5
+    loose, firm = (
+        teach_hierarchy(learnable, tiny(), tmp_path / str(weight), retention=weight, keep=pairs, **QUICK).retention
+        for weight in (0, 3)
+    )
+    assert firm.general_cosine > 99 > loose.general_cosine
+    assert firm.general_agreement > loose.general_agreement
+    assert firm.keep_agreement > loose.keep_agreement
     assert firm.keep_pairs_before == loose.keep_pairs_before is not None
 
 

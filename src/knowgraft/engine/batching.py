@@ -33,6 +33,12 @@ def by_length(sequences: Sequence[Tokens], tokens_a_batch: int) -> Iterator[list
         yield batch
 
 
+def by_row_width(sequences: Sequence[Tokens]) -> list[list[int]]:
+    """Positions of the sequences, in groups to pack apart, so that one long text does not widen every row."""
+    long = [len(tokens) > 1.5 * PACKED_WIDTH for tokens in sequences]
+    return [[at for at, is_long in enumerate(long) if is_long == wanted] for wanted in sorted(set(long))]
+
+
 def _layout(sequences: Sequence[Tokens]) -> tuple[np.ndarray, np.ndarray]:
     lengths = np.fromiter(map(len, sequences), np.int64, len(sequences))
     return np.fromiter(chain.from_iterable(sequences), np.int64), np.arange(lengths.max()) < lengths[:, None]

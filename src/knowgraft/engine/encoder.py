@@ -127,9 +127,14 @@ class Encoder:
 
     def forward(self, sequences: Sequence[Tokens]) -> Tensor:
         """Vectors with gradients."""
-        if self.network.config.model_type in PACKABLE:
-            return self._vectors(batching.packed(sequences, self._pad, self._first_position, self.dtype))
-        return self._in_batches(sequences, self._vectors, no_progress)
+        if self.network.config.model_type not in PACKABLE:
+            return self._in_batches(sequences, self._vectors, no_progress)
+        groups = batching.by_row_width(sequences)
+        batches = [
+            batching.packed([sequences[at] for at in group], self._pad, self._first_position, self.dtype)
+            for group in groups
+        ]
+        return _in_order(list(map(self._vectors, batches)), [at for group in groups for at in group])
 
     def _infer(
         self, sequences: list[Tokens], read: Callable[[Batch], Tensor], progress: Progress
@@ -156,7 +161,7 @@ class Encoder:
             order += members
             done += sum(map(len, chosen))
             progress("Embedding", done, total)
-        return torch.cat(parts)[torch.tensor(order, device=self.device).argsort()]
+        return _in_order(parts, order)
 
     def _run(self, batch: Batch, every_layer: bool) -> Any:
         inputs = {name: tensor.to(self.device) for name, tensor in batch.inputs.items()}
@@ -182,3 +187,7 @@ class Encoder:
         for module in list(self.pipeline)[2:]:
             features = module(features)
         return features["sentence_embedding"][:, : self.pipeline.truncate_dim]
+
+
+def _in_order(parts: list[Tensor], order: list[int]) -> Tensor:
+    return torch.cat(parts).index_select(0, torch.tensor(order, device=parts[0].device).argsort())

@@ -96,25 +96,23 @@ def _digest(files: list[Path], top: Path) -> str:
 
 
 def _download(name: str, options: EngineOptions) -> Path:
-    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub import errors
 
-    patterns = _NEEDED + ["*.py"] * options.trust_remote_code
     # Like sentence-transformers, take that library's own models by their short names.
     candidates = [name] if "/" in name else [name, f"sentence-transformers/{name}"]
     failures: list[Exception] = []
-    for repository in candidates:
+    for repository in sorted(candidates, key=lambda candidate: _downloaded(candidate) is None):
         try:
-            path = Path(snapshot_download(repository, allow_patterns=patterns, ignore_patterns=_OTHER_RUNTIMES))
-            if options.allow_pickle:
-                missing = [f"{place}*.bin" for place in _places_without_safetensors(path)]
-                snapshot_download(repository, revision=path.name, allow_patterns=patterns + missing)
-            elif not any(path.rglob("*.safetensors")):
-                raise KnowgraftError(_pickle_refusal(name))
-            return path
-        except KnowgraftError:
-            raise
+            path = _snapshot(repository, options)
         except Exception as error:  # the Hub client lets its HTTP library's errors through
+            # Another library may have fetched the model without some file that is of no use offline anyway.
+            if path_at_hand := _downloaded(repository):
+                return path_at_hand
             failures.append(error)
+            continue
+        if not options.allow_pickle and not any(path.rglob("*.safetensors")):
+            raise KnowgraftError(_pickle_refusal(name))
+        return path
     first = failures[0]
     if isinstance(first, errors.GatedRepoError):
         cause = "is gated on the Hugging Face Hub. Accept its terms there, and log in with `hf auth login`"
@@ -128,6 +126,34 @@ def _download(name: str, options: EngineOptions) -> Path:
             "Check the name and the network, or give a local folder"
         )
     raise KnowgraftError(f"The model {name!r} {cause}.") from first
+
+
+def _downloaded(repository: str) -> Path | None:
+    from huggingface_hub import errors, try_to_load_from_cache
+
+    try:
+        config = try_to_load_from_cache(repository, "config.json")
+    except errors.HFValidationError:
+        return None
+    return Path(config).parent if isinstance(config, str) else None
+
+
+def _snapshot(repository: str, options: EngineOptions) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class Hidden(tqdm):  # type: ignore[misc]
+        def __init__(self, *arguments: Any, **keywords: Any) -> None:
+            super().__init__(*arguments, **keywords | {"disable": True})
+
+    # A model that is at hand needs no download bar.
+    bar = Hidden if _downloaded(repository) else None
+    patterns = _NEEDED + ["*.py"] * options.trust_remote_code
+    path = Path(snapshot_download(repository, allow_patterns=patterns, ignore_patterns=_OTHER_RUNTIMES, tqdm_class=bar))
+    if options.allow_pickle:
+        pickles = [place + pattern for place in _places_without_safetensors(path) for pattern in _PICKLES]
+        snapshot_download(repository, revision=path.name, allow_patterns=pickles)
+    return path
 
 
 def _places_without_safetensors(folder: Path) -> list[str]:

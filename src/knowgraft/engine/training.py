@@ -44,6 +44,7 @@ def train(
     evaluate: Callable[[], float],
     schedule: Schedule,
     checkpoint: Checkpoint,
+    interrupt: threading.Event,
     progress: Progress = no_progress,
 ) -> TrainingLog:
     """Train groups of parameters, each at its rate, and leave them as they were when `evaluate` was highest.
@@ -56,35 +57,32 @@ def train(
         run.restore(checkpoint)
     log, last_saved = run.log, time.monotonic()
     started = last_saved - log.seconds
-    with _deferred_interrupt() as interrupt:
-        if not log.history:
+    if not log.history:
+        run.evaluate()
+    while not log.stopped and not interrupt.is_set():
+        middle = max(log.share_done, (log.step + 0.5) / schedule.steps)
+        run.step(loss_at(log.step), max(0.0, min(middle / WARM_UP, (1 - middle) / (1 - WARM_UP))))
+        log.seconds = time.monotonic() - started
+        # Under a time limit the schedule follows the clock, so that the rate still comes down in time.
+        by_clock = log.seconds / schedule.max_seconds if schedule.max_seconds else 0.0
+        before, log.share_done = log.share_done, min(1.0, max(log.step / schedule.steps, by_clock))
+        if int(log.share_done * schedule.evaluations) > int(before * schedule.evaluations):
             run.evaluate()
-        while not log.stopped and not interrupt.is_set():
-            middle = max(log.share_done, (log.step + 0.5) / schedule.steps)
-            run.step(loss_at(log.step), max(0.0, min(middle / WARM_UP, (1 - middle) / (1 - WARM_UP))))
+        if log.share_done == 1:
+            log.stopped = "finished" if log.step == schedule.steps else "time limit"
+        elif sum(step > log.best_step for step, _ in log.history) >= schedule.patience:
+            log.stopped = "no further gain"
+        progress("Teaching", log.share_done, 1)
+        if log.stopped or time.monotonic() - last_saved >= CHECKPOINT_SECONDS:
             log.seconds = time.monotonic() - started
-            # Under a time limit the schedule follows the clock, so that the rate still comes down in time.
-            by_clock = log.seconds / schedule.max_seconds if schedule.max_seconds else 0.0
-            before, log.share_done = log.share_done, min(1.0, max(log.step / schedule.steps, by_clock))
-            if int(log.share_done * schedule.evaluations) > int(before * schedule.evaluations):
-                run.evaluate()
-            if log.share_done == 1:
-                log.stopped = "finished" if log.step == schedule.steps else "time limit"
-            elif sum(step > log.best_step for step, _ in log.history) >= schedule.patience:
-                log.stopped = "no further gain"
-            progress("Teaching", log.share_done, 1)
-            if log.stopped or time.monotonic() - last_saved >= CHECKPOINT_SECONDS:
-                log.seconds = time.monotonic() - started
-                run.save(checkpoint)
-                last_saved = time.monotonic()
-        if not log.stopped:
-            # Saved first: the extra evaluation is no part of the course that a resumed run follows.
             run.save(checkpoint)
-            if log.history[-1][0] < log.step:
-                run.evaluate()
-            log.stopped = INTERRUPTED
-        elif interrupt.is_set():
-            log.stopped = INTERRUPTED
+            last_saved = time.monotonic()
+    if not log.stopped:
+        # Saved first: the extra evaluation is no part of the course that a resumed run follows.
+        run.save(checkpoint)
+        if log.history[-1][0] < log.step:
+            run.evaluate()
+        log.stopped = INTERRUPTED
     progress("Teaching", 1, 1)
     run.load_weights(run.best)
     return log
@@ -145,8 +143,8 @@ class _Run:
 
 
 @contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """The first Ctrl-C sets the event, so that the step in hand can finish. A second one acts at once."""
+def deferred_interrupt() -> Iterator[threading.Event]:
+    """The first Ctrl-C sets the event, so that the work in hand can be kept. A second one acts at once."""
     event = threading.Event()
     if threading.current_thread() is not threading.main_thread():
         yield event

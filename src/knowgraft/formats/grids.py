@@ -70,12 +70,16 @@ def read_grid(source: Source, is_header: HeaderTest, headerless: bool = False) -
     starts = {mark: _first_rows(source, mark) for mark in DELIMITERS}
     delimiter = max(starts, key=lambda mark: (_header_in(starts[mark], is_header)[0], _usual_width(starts[mark])))
     try:
-        return _gather(source.name, _delimited_rows(source, delimiter, csv.QUOTE_MINIMAL), is_header, headerless, True)
+        grid = _gather(source.name, _delimited_rows(source, delimiter, csv.QUOTE_MINIMAL), is_header, headerless, True)
     except KnowgraftError:
         if delimiter != "\t":
             raise
         # Tab-separated files need no quoting, and many use quotes as ordinary text.
-        return _gather(source.name, _delimited_rows(source, delimiter, csv.QUOTE_NONE), is_header, headerless, True)
+        grid = _gather(source.name, _delimited_rows(source, delimiter, csv.QUOTE_NONE), is_header, headerless, True)
+    if re.search(r"'[=+\-@]", source.text):
+        for column in grid.columns:
+            column[:] = [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in column]
+    return grid
 
 
 def looks_like_table(source: Source, is_header: HeaderTest) -> bool:
@@ -157,10 +161,6 @@ def _gather(name: str, rows: Iterator[Row], is_header: HeaderTest, headerless: b
             )
         for column, cells in zip(columns, chain(turned, [("",) * len(chunk)] * len(columns)), strict=False):
             column.extend(map(str.strip, cells))
-    if delimited:
-        for column in columns:
-            for row in [row for row, cell in enumerate(column) if cell[:1] == "'" and FORMULA.match(cell)]:
-                column[row] = column[row][1:]
     return Grid(name, header, columns, lines, "line" if delimited else "row")
 
 

@@ -17,6 +17,7 @@ _CLEANING = (
     (r"^(?![ \t]*(?:\[|(?:id|name|def|synonym|is_a|relationship|alt_id|is_obsolete|replaced_by):[ \t]*\S)).+", ""),
     (rf"^[ \t]*def:[ \t]*{_QUOTED}.*", r'def: "\1 " []'),
     (rf"^[ \t]*synonym:[ \t]*{_QUOTED}.*", r'synonym: "\1 " EXACT []'),
+    (r" ! .*(?<!\[\])$", ""),
     (r"^is_obsolete:[ \t]*(?:True|TRUE)", "is_obsolete: true"),
 )
 
@@ -44,7 +45,7 @@ def read(source: Source, options: ReadOptions) -> Draft:
     for pattern, replacement in _CLEANING:
         text = re.sub(pattern, replacement, text, flags=re.MULTILINE)
     try:
-        frames = fastobo.loads(text + "\n", threads=1)
+        frames = fastobo.loads(text + "\n")
     except SyntaxError as error:
         raise source.error(f"not valid OBO ({error.msg}). Mend that line.", error.lineno) from error
     draft, relation_names, relationships = Draft("OBO"), {}, []

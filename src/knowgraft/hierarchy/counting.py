@@ -19,8 +19,8 @@ from knowgraft.hierarchy.properties import COMPARISONS, KINDS, SIBLING
 from knowgraft.knowledge import Indices
 from knowgraft.progress import Progress, no_progress
 
-# Distances that one thread holds at a time.
-BLOCK = 8_000_000
+# Distances held at a time, over all threads; and how many are too few to share out.
+BLOCK, SMALL_BLOCK = 48_000_000, 500_000
 MAX_THREADS = 8
 # Below this many ternaries an anchor, comparing all pairs is quicker than sorting.
 SORT_ABOVE = 2000
@@ -62,10 +62,10 @@ def count(kinship: Kinship, space: Space, anchors: Indices | None = None, progre
         for family in kinship.families(chosen.tolist()):
             distances = space.distances_to(family.relatives)
             size, width = len(family.anchors), len(family.relatives)
-            if size * width < BLOCK // 16:
+            if size * width < SMALL_BLOCK:
                 _count_block(tally, family, distances, 0, size)
             else:
-                rows = max(1, min(BLOCK // width, -(-size // threads)))
+                rows = max(1, min(BLOCK // threads // width, -(-size // threads)))
                 starts = range(0, size, rows)
                 for job in [pool.submit(_count_block, tally, family, distances, at, at + rows) for at in starts]:
                     job.result()

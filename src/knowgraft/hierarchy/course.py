@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from threading import Event
 from typing import Any
 
 from knowgraft.engine import Embeddings, EngineOptions, ModelSource
 from knowgraft.engine.checkpoints import Checkpoint
 from knowgraft.engine.encoder import Encoder
 from knowgraft.engine.retention import Retention, ScoredPair
-from knowgraft.engine.training import INTERRUPTED
+from knowgraft.engine.training import deferred_interrupt
 from knowgraft.errors import KnowgraftError
 from knowgraft.hierarchy.destination import Destination
 from knowgraft.hierarchy.lesson import Lesson
@@ -60,23 +61,18 @@ class Course:
         """Every seed's run, and the one that is best on dev."""
         runs: list[Run] = []
         finished: list[Taught] = []
-        for seed in seeds:
-            try:
-                taught = self._one(seed, max_minutes, Checkpoint(destination.checkpoint(seed), settings))
-            except KeyboardInterrupt:  # between two trainings
-                if not runs:
-                    raise
-                runs[-1] = replace(runs[-1], stopped=INTERRUPTED)
-                break
-            runs.append(taught.run)
-            finished = [max([*finished, taught], key=lambda each: each.run.dev_after)]
-            if taught.run.stopped == INTERRUPTED:
-                break
+        with deferred_interrupt() as interrupt:
+            for seed in seeds:
+                taught = self._one(seed, max_minutes, Checkpoint(destination.checkpoint(seed), settings), interrupt)
+                runs.append(taught.run)
+                finished = [max([*finished, taught], key=lambda each: each.run.dev_after)]
+                if interrupt.is_set():
+                    break
         return runs, finished[0]
 
-    def _one(self, seed: int, max_minutes: float | None, checkpoint: Checkpoint) -> Taught:
+    def _one(self, seed: int, max_minutes: float | None, checkpoint: Checkpoint, interrupt: Event) -> Taught:
         lesson = Lesson(self._untouched.copy(), self._split, self._recipe, self._retention, seed)
-        log = lesson.run(max_minutes and 60 * max_minutes, checkpoint, self._progress)
+        log = lesson.run(max_minutes and 60 * max_minutes, checkpoint, interrupt, self._progress)
         frozen = lesson.encoder.snapshot()
         embedded = lesson.embed(frozen, self._split.test.texts, self._progress)
         scores = self._grade(frozen, embedded, lesson.geometry.distance, seed)

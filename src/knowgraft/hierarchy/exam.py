@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knowgraft.engine import Embeddings
-from knowgraft.errors import check_choice
+from knowgraft.errors import KnowgraftError, check_choice
 from knowgraft.hierarchy.counting import Tally, count
 from knowgraft.hierarchy.distances import Floats, Space
 from knowgraft.hierarchy.kinship import Kinship
@@ -26,7 +26,7 @@ from knowgraft.hierarchy.properties import (
 from knowgraft.hierarchy.scores import Data, Distributions, ModelScores, Part, Scores
 from knowgraft.hierarchy.texts import stable_hash, texts_of
 from knowgraft.hierarchy.violations import worst_violations
-from knowgraft.knowledge import Indices
+from knowgraft.knowledge import Indices, Taxonomy
 from knowgraft.progress import Progress, no_progress
 from knowgraft.stats import percentile_interval, resampling_weights
 
@@ -35,6 +35,7 @@ MIN_TREES = 30
 # More units than this are pooled at random. The bootstrap holds, and a saved result stays small.
 MAX_UNITS = 256
 MAX_BRANCHES = 200
+MAX_PAIRS = 5e11
 SAMPLE_CONCEPTS = 3000
 BINS = 40
 _SHOWN_KINDS = {"parent": [PARENT], "ancestor": [ANCESTOR], "sibling": [SIBLING], "far relative": [UNCLE, COUSIN]}
@@ -48,6 +49,7 @@ class Exam:
         self.kinship, self.taxonomy, self.template = kinship.require_anchors(), kinship.taxonomy, template
         self.is_scored = kinship.is_anchor if anchors is None else kinship.is_anchor & anchors
         self.anchors = np.flatnonzero(self.is_scored)
+        _refuse_too_wide(self.taxonomy, self.is_scored)
         self.texts = texts_of(self.taxonomy, template)
         if resample == "auto":
             sizes = np.bincount(self.taxonomy.trees[self.anchors])
@@ -146,6 +148,21 @@ class Exam:
         hits, totals = _summed(tally.hits[self.anchors], groups), _summed(tally.totals[self.anchors], groups)
         largest = np.argsort(-sizes, kind="stable")[:MAX_BRANCHES].tolist()
         return [(int(distinct[at]), (int(sizes[at]), scores_of(hits[[at]], totals[[at]]))) for at in largest]
+
+
+def _refuse_too_wide(taxonomy: Taxonomy, anchors: NDArray[np.bool_]) -> None:
+    """Each anchor is measured against about all of its grandparent's grandchildren."""
+    children, parents = taxonomy.edges.T
+
+    def two_below(marked: NDArray[np.bool_]) -> NDArray[np.floating]:
+        one_below = np.bincount(parents, marked[children], len(taxonomy))
+        return np.bincount(parents, one_below[children], len(taxonomy)).astype(np.float64)
+
+    if (pairs := two_below(anchors) @ two_below(np.ones_like(anchors))) > MAX_PAIRS:
+        raise KnowgraftError(
+            f"{taxonomy.origin.source} has about {pairs:.1e} pairs of relatives, past the limit of {MAX_PAIRS:.0e}. "
+            "Take one branch at a time, with --root."
+        )
 
 
 def _summed(rows: Indices, groups: Indices) -> Indices:

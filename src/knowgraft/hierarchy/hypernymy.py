@@ -43,7 +43,9 @@ class HypernymyProbe(Result):
     def tables(self) -> list[Table]:
         measures = list(self.results[0].scores)
         names = short_names([result.model for result in self.results])
-        rows: list[list[Cell]] = [[name, row.geometry, *row.scores.values()] for name, row in zip(names, self.results, strict=True)]
+        rows: list[list[Cell]] = [
+            [name, row.geometry, *row.scores.values()] for name, row in zip(names, self.results, strict=True)
+        ]
         columns = ("model", "geometry", *(f"{measure} ({MEASURES[measure]})" for measure in measures))
         return [Table(f"{self.data['source']}: {self.data['pairs']:,} pairs", columns, rows)]
 

@@ -1,6 +1,7 @@
 """One seed's training: the batches, the loss, and the score that stops it."""
 
 import random
+from threading import Event
 
 import numpy as np
 import torch
@@ -43,12 +44,14 @@ class Lesson:
         # Word vectors stay: those that the taxonomy lacks could not follow the others, and it is quicker.
         encoder.network.get_input_embeddings().requires_grad_(False)
 
-    def run(self, max_seconds: float | None, checkpoint: Checkpoint, progress: Progress) -> TrainingLog:
+    def run(
+        self, max_seconds: float | None, checkpoint: Checkpoint, interrupt: Event, progress: Progress
+    ) -> TrainingLog:
         weights = [weight for weight in self.encoder.pipeline.parameters() if weight.requires_grad]
         rate = self._recipe.rate(self.encoder.network.get_input_embeddings().embedding_dim)
         groups = [(weights, rate), (list(self.geometry.parameters()), HEAD_RATE)]
         schedule = Schedule(len(self._batches), max_seconds=max_seconds)
-        return train(groups, self._loss_at, self._score_on_dev, schedule, checkpoint, progress)
+        return train(groups, self._loss_at, self._score_on_dev, schedule, checkpoint, interrupt, progress)
 
     def embed(self, frozen: Encoder, texts: list[str], progress: Progress = no_progress) -> Embeddings:
         """The points that the geometry's distance is measured between."""

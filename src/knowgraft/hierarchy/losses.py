@@ -12,13 +12,15 @@ from knowgraft.hierarchy.properties import COLUMNS, COMPARISONS
 
 # How steeply the ternary loss tells near from far, per standard deviation of the untouched model's distances.
 SHARPNESS = 4.0
-MARGIN = 1.5
 TRIPLET_MARGIN = 0.1
-WEIGHTS = {"P-A": 0.3, "P-S": 1, "P-F": 1, "A-S": 1, "A-F": 3, "S-F": 0.5}
+# Chosen on the dev part of the WordNet subtrees. Without A-S, only A-F draws ancestors in, while P-A and S-F
+# push them out, so the balance shifts.
+WEIGHTS = {"P-A": 1.0, "P-S": 1.0, "P-F": 1.0, "A-S": 1.0, "A-F": 2.0, "S-F": 1.0}
+WEIGHTS_WITHOUT_A_S = {"P-A": 0.3, "P-S": 1.0, "P-F": 1.0, "A-F": 6.0, "S-F": 0.4}
 
 
 def ternary_loss(near: Tensor, far: Tensor, spread: float) -> Tensor:
-    return functional.softplus((near - far) * (SHARPNESS / spread) + MARGIN)
+    return functional.softplus((near - far) * (SHARPNESS / spread))
 
 
 def triplet_loss(near: Tensor, far: Tensor, spread: float) -> Tensor:
@@ -49,4 +51,5 @@ def property_loss(
 
 
 def property_weights(properties: Sequence[str]) -> dict[str, float]:
-    return {name: WEIGHTS[name] for name in properties}
+    weights = WEIGHTS_WITHOUT_A_S if "A-F" in properties and "A-S" not in properties else WEIGHTS
+    return {name: weights[name] for name in properties}

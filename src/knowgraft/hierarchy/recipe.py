@@ -8,8 +8,8 @@ LOSS_NAMES = ("ternary", "triplet")
 GEOMETRY_NAMES = ("cosine", "poincare", "order")
 
 # Unless told: enough passes for about this many steps, within these bounds.
-USUAL_STEPS, MAX_STEPS = 400, 2000
-MIN_EPOCHS, MAX_EPOCHS = 2, 20
+USUAL_STEPS, MAX_STEPS = 320, 2000
+MIN_EPOCHS, MAX_EPOCHS = 2, 15
 # For a network 384 wide. Wider ones need less, and LoRA's small matrices more.
 LEARNING_RATE, LORA_FACTOR = 1e-4, 8
 

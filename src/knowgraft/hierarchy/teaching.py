@@ -85,6 +85,7 @@ def teach_hierarchy(
     # Everything above is checked before torch is loaded, so that bad input fails at once.
     from knowgraft.engine.adapters import merge_adapter
     from knowgraft.engine.saving import save_model
+    from knowgraft.engine.training import INTERRUPTED
     from knowgraft.hierarchy.card import model_card
     from knowgraft.hierarchy.course import Course
 
@@ -100,7 +101,7 @@ def teach_hierarchy(
     if not destination.resuming:
         destination.clear_checkpoints()
     runs, best = course.teach(range(seed, seed + seeds), max_minutes, destination, settings)
-    interrupted = runs[-1].stopped == "interrupted"
+    interrupted = runs[-1].stopped == INTERRUPTED or len(runs) < seeds
     notices = [*parts.notices, *parts.test.notices([before])]
     if resume and not destination.resuming:
         notices.append("There was no checkpoint to resume, so teaching started from the beginning.")
