@@ -41,6 +41,8 @@ SEMICOLONS = "id;name;definition;parent\n01;food;things to eat, or drink;\n007;N
         (CLEAN.replace('drink",', 'drink",NULL'), "utf-8"),
         (CLEAN.replace("café,01", "café,Food"), "utf-8"),
         (CLEAN + CLEAN, "utf-8"),
+        (CLEAN + "\nSource: our shop,,,\n", "utf-8"),
+        (f"```csv\n{CLEAN}```\n", "utf-8"),
     ],
 )
 def test_a_table_as_people_save_it(write, text, encoding):
@@ -83,6 +85,10 @@ def test_whole_numbers_that_pandas_turned_into_floats(write):
         "child,parent\npet,animal\ndog,pet\ncat,pet\n",
         "Parent,Child\nanimal,pet\nPet,dog\npet,cat\n",
         "term,broader\nanimal,\npet,animal\ndog,pet\ncat,pet\n",
+        "child,parent,relation\npet,animal,is_a\ndog,pet,is_a\ncat,pet,\ncat,dog,part_of\n",
+        "child_id,child_name,parent_id,parent_name\n2,pet,1,animal\n3,dog,2,pet\n4,cat,2,pet\n",
+        "id,name,parent,Obsolete\n1,animal,,\n2,pet,1,FALSE\n3,dog,2|5,\n4,cat,2,\n5,hound,2,TRUE\n",
+        "L1,L2,L3\nANIMAL,,\nanimal,pet,dog\nanimal,Ｐｅｔ,cat\n",
         "id,parent\npet,animal\ndog,pet\ncat,pet\n",
         "Level 1,Level 2,Level 3\nanimal,pet,dog\nanimal,pet,cat\n",
         "Tier 1,Tier 2,Tier 3\nanimal,,\n,pet,\n,,dog\n,,cat\n",
@@ -99,6 +105,19 @@ def test_whole_numbers_that_pandas_turned_into_floats(write):
 )
 def test_shapes(write, text):
     assert named_edges(read_taxonomy(write("t.csv", text))) == [("cat", "pet"), ("dog", "pet"), ("pet", "animal")]
+
+
+def test_a_stray_cell_in_a_far_corner_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1000000"] = "id", "oops"
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(KnowgraftError, match="XFD1000000"):
+        read_taxonomy(tmp_path / "t.xlsx")
+
+
+def test_leaves_that_differ_in_case_stay_apart(write):
+    for text in ("L1,L2\nunit,mW\nunit,MW\n", "child,parent\nmW,unit\nMW,Unit\n"):
+        assert named_edges(read_taxonomy(write("t.csv", text))) == [("MW", "unit"), ("mW", "unit")]
 
 
 def test_columns_settle_the_rest(write):

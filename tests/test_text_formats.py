@@ -46,6 +46,10 @@ RECORDS = [
         ("t.json", json.dumps({"animal": {"pet": ["dog", "cat"]}})),
         ("t.json", json.dumps({"animal": {"pet": {"dog": {}, "cat": None}}})),
         ("t.json", json.dumps({"animal": ["pet"], "pet": ["dog", "cat"]})),
+        ("t.json", json.dumps({"animal": {"pet": {"dog": "it barks", "cat": "it purrs"}}})),
+        ("t.json", json.dumps({"dog": "pet", "cat": "pet", "pet": "animal", "animal": None})),
+        ("t.txt", "1 - animal\n5\u00a0\u2013 animal > pet\n7 - animal\u00a0> pet > dog\n9 - animal > pet > cat\n"),
+        ("t.jsonl", json.dumps(RECORDS, indent=1)),
         ("t.json", json.dumps(RECORDS)),
         ("t.json", json.dumps({str(r["id"]): {"name": r["name"], "parent": r["parent"]} for r in RECORDS})),
         ("t.jsonl", "\n".join(map(json.dumps, RECORDS)) + "\n\n"),
@@ -143,6 +147,7 @@ def test_a_file_past_the_size_limit(write):
         ("t.xlsx", b"PK\x03\x04 half a file", "damaged"),
         ("t.parquet", b"PAR1 half a file", "Parquet"),
         ("t.jsonl", b'{"id": 1, "parent": null}\n{"id": \n', "line 2: not valid JSON"),
+        ("t.json", b'{"nodes": [{"id": 1}], "links": []}', "separate lists"),
         ("t.taxo", b"a\tb\n", "cannot tell which column"),
     ],
 )

@@ -1,7 +1,7 @@
 """What a reader found, and the one place where it becomes a taxonomy or a graph."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
@@ -9,12 +9,13 @@ from itertools import repeat
 import numpy as np
 
 from knowgraft.errors import KnowgraftError
-from knowgraft.formats.options import relation_name
+from knowgraft.formats.options import name_key, relation_name
 from knowgraft.knowledge import IS_A, Graph, Indices, Omission, Origin, Taxonomy
 
 PATH_SEPARATOR = " > "
 MAX_PATH_ID = 1000
 EXAMPLES_KEPT = 20
+OTHER_SPELLINGS = "other spellings of a parent, read as that parent"
 
 
 @dataclass
@@ -69,6 +70,7 @@ class Draft:
 
     def add_paths(self, paths: Sequence[tuple[str, ...]], ids: Sequence[str]) -> list[str]:
         """Declare every concept on these paths, and return the id of each path's last. An id may be empty."""
+        paths = self._in_one_spelling(paths, ids)
         given = {path: concept_id for path, concept_id in zip(paths, ids, strict=True) if concept_id}
         known: dict[tuple[str, ...], str] = {}
         ends = []
@@ -83,6 +85,32 @@ class Draft:
             ends.append(concept_id or known[path])
         return ends
 
+    def _in_one_spelling(self, paths: Sequence[tuple[str, ...]], ids: Sequence[str]) -> Sequence[tuple[str, ...]]:
+        """ "FOOD > Fruit" is below "Food". Leaves that differ in case stay apart, as do concepts with their own ids."""
+        counts = Counter(name for path in paths for name in path)
+        keys = {name: name_key(name) for name in counts}
+        if len(set(keys.values())) == len(keys):
+            return paths
+        folded = [tuple(map(keys.__getitem__, path)) for path in paths]
+        with_ids = Counter(key for key, _ in {(key, given) for key, given in zip(folded, ids, strict=True) if given})
+        usual: dict[tuple[str, ...], str] = {}
+        for path, key in zip(paths, folded, strict=True):
+            for depth, name in enumerate(path[:-1], start=1):
+                if with_ids[key[:depth]] < 2:
+                    usual[key[:depth]] = max(usual.get(key[:depth], name), name, key=counts.__getitem__)
+        respelled = [
+            tuple(usual.get(key[:depth], name) for depth, name in enumerate(path, start=1))
+            for path, key in zip(paths, folded, strict=True)
+        ]
+        changed = {
+            old: None
+            for pair in zip(paths, respelled, strict=True)
+            for old, new in zip(*pair, strict=True)
+            if old != new
+        }
+        self.omit(OTHER_SPELLINGS, list(changed))
+        return respelled
+
     def retire(self, concept_id: str, replaced_by: str | None = None) -> None:
         self.obsolete.add(concept_id)
         if replaced_by:
@@ -94,14 +122,14 @@ class Draft:
 
     def to_taxonomy(self, source: str, relation: str) -> Taxonomy:
         followed = list(dict.fromkeys(relation_name(name) for name in relation.split(",")))
+        if not self.ids and not self.others:
+            raise KnowgraftError(f"{source} holds no concepts that could be read as {self.format}.")
         for name in followed:
             if name not in self.links and (name != IS_A or self.only_linked):
                 known = ", ".join(sorted(self.links)[:40]) or "none"
                 raise KnowgraftError(f"{source} has no relation {name!r}. Give --relation one of its own: {known}.")
         if IS_A not in followed:
             self._declare_others(followed)
-        if not self.ids:
-            raise KnowgraftError(f"{source} holds no concepts that could be read as {self.format}.")
         self.omit("obsolete or deprecated terms", sorted(self.obsolete))
         edges = np.concatenate([self._resolve(name) for name in followed])
         loops = edges[:, 0] == edges[:, 1]

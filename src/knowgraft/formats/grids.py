@@ -15,6 +15,7 @@ from knowgraft.formats.source import Source
 DELIMITERS = ",\t;|"
 HEADER_SEARCH_ROWS = 30
 MAX_CELL_CHARACTERS = 1 << 24
+MAX_SHEET_CELLS = 50_000_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 # A spreadsheet runs a CSV cell that starts like this. Writers put an apostrophe first; readers take it off.
 FORMULA = re.compile(r"'*[=+\-@]")
@@ -173,14 +174,34 @@ def _parquet(source: Source) -> Grid:
         raise source.error(f"not a readable Parquet file ({error}). Save it again.") from error
 
 
+def _check_extent(source: Source) -> None:
+    """The parser lays a sheet out whole, so one stray cell in the far corner would take all memory."""
+    with source.open_zip() as archive:
+        for member in archive.namelist():
+            if member.startswith("xl/worksheets/") and member.endswith(".xml"):
+                filled = re.findall(
+                    rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>/]*>\s*<[vfi]', source.read_member(archive, member)
+                )
+                letters = max({column for column, _ in filled}, key=lambda column: (len(column), column), default=b"")
+                width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+                if filled and width * (height := int(filled[-1][1])) > MAX_SHEET_CELLS:
+                    raise source.error(
+                        f"a sheet reaches to {letters.decode()}{height}, past the limit of {MAX_SHEET_CELLS:,} cells. "
+                        "Delete any stray cells, or save it as CSV."
+                    )
+
+
 def _workbook(source: Source, is_header: HeaderTest, headerless: bool) -> Grid:
     from python_calamine import CalamineError, CalamineWorkbook
 
     if source.first_bytes.startswith(b"PK"):
-        source.open_zip().close()
+        _check_extent(source)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
-        sheets = {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in book.sheet_names}
+        sheets = {
+            title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
+            for title in book.sheet_names
+        }
     except CalamineError as error:
         raise source.error(f"not a readable workbook ({error}). Save it again as .xlsx.") from error
 

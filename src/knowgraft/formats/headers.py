@@ -17,6 +17,7 @@ ROLE_SPELLINGS = {
     "synonyms": "synonyms synonym altlabel altlabels alternativelabels aliases alias alternativenames",
     "parent": "parentid parentids parentcode parenturi parentkey broaderid broaderuri pid parent parents parentname "
     "parentlabel broader broaderterm hypernym superclass subclassof isa",
+    "obsolete": "obsolete isobsolete deprecated",
     "path": "path fullpath breadcrumb breadcrumbs hierarchy",
     "head": "head subject subj source from start",
     "relation": "relation predicate pred rel relationship relationtype property",
@@ -31,6 +32,7 @@ _LAST_WORDS = spellings(
 _LEVEL = re.compile(
     r"(?:[a-z]*(?:level|tier|category)|lvl|lv|l|cat|depth|ebene|niveau|nivel)(\d+)(?:name|label|title)?"
 )
+_NAMES_A_PARENT = re.compile(r"(^parent|name|label|title)$")
 _LADDERS = (
     "domain kingdom phylum class order family genus species",
     "department maincategory category subcategory subsubcategory subsubsubcategory",
@@ -80,6 +82,12 @@ def _guess(header: Sequence[str]) -> Layout:
     layout = Layout(levels=[levels[number] for number in sorted(levels)])
     for _, position, role in sorted(ranked):
         layout.roles.setdefault(role, position)
+        if (
+            role == "parent"
+            and position != layout.roles[role]
+            and _NAMES_A_PARENT.search(spelling_key(header[position]))
+        ):
+            layout.roles.setdefault("parent_name", position)
     if len(levels) < 2:
         keys = [spelling_key(title) for title in header]
         layout.levels = max(
@@ -117,7 +125,7 @@ def layout_of(header: Sequence[str], columns: str | None) -> Layout:
     if chosen.keys() & {"path", "code"}:
         layout.levels = []
     if chosen.keys() - {"head", "relation", "tail"}:
-        layout.roles.pop("relation", None)
+        layout.roles.pop("head", None)
     for role, titles in chosen.items():
         positions = [position for title in titles if (position := find_column(header, title)) is not None]
         if len(positions) < len(titles):

@@ -41,7 +41,7 @@ def _id_text(identifier: Any) -> str:
 def read(source: Source, options: ReadOptions) -> Draft:
     import fastobo
 
-    text = source.text
+    text = source.text.replace(":\u00a0", ": ")
     for pattern, replacement in _CLEANING:
         text = re.sub(pattern, replacement, text, flags=re.MULTILINE)
     try:

@@ -1,6 +1,7 @@
 """What a user may say about how to read a file."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypedDict, TypeVar
@@ -52,6 +53,11 @@ class ReadOptions:
 def spelling_key(word: str) -> str:
     """The same for "Parent ID", "parent_id" and "parentId"."""
     return re.sub(r"[\W_]+", "", word.casefold())
+
+
+def name_key(name: str) -> str:
+    """The same for names that differ only in case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def spellings(groups: Mapping[str, str]) -> dict[str, str]:

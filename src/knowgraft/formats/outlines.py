@@ -6,7 +6,7 @@ from knowgraft.formats.draft import Draft
 from knowgraft.formats.options import ReadOptions
 from knowgraft.formats.source import Source
 
-_LEADING_ID = re.compile(r"(\w+://\S+|[\w.:/-]*\d[\w.]*)(?: +[-:] +|\t+| *[,;|] *)(\S.*)")
+_LEADING_ID = re.compile(r"(\w+://\S+|[\w.:/-]*\d[\w.]*)(?:\s+[-:\u2013\u2014]\s+|\t+| *[,;|] *)(\S.*)")
 _BULLET = re.compile(r"(?:[-*+\u2022\u25e6\u25aa]|\d+[.)]|\d+(?:\.\d+)+\.?)\s+")
 _DOTTED_NUMBER = re.compile(r"(\d+(?:\.\d+)*)\.?\s+\S")
 _HEADING = re.compile(r"(#{1,6})\s+(.*?)(?:\s+#+)?")
@@ -27,11 +27,14 @@ def looks_like_paths(source: Source) -> bool:
 
 
 def read_paths(source: Source, options: ReadOptions) -> Draft:
-    lines = [text for line in source.lines() if (text := line.strip()) and not text.startswith("#")]
+    stripped = (line.strip().replace("\u00a0", " ") for line in source.lines())
+    lines = [line for line in stripped if line and not line.startswith(("#", "```"))]
     matches = [_LEADING_ID.fullmatch(line) for line in lines]
     deeper = [match for match, line in zip(matches, lines, strict=True) if ">" in line]
     # "2024 - Spring > Shoes" on every line of a branch is a name; ids differ from line to line.
-    has_ids = bool(deeper) and all(deeper) and len({match[1] for match in matches if match}) > 0.9 * len(deeper)
+    has_ids = (
+        sum(map(bool, deeper)) > len(deeper) / 2 and len({match[1] for match in matches if match}) > len(deeper) / 2
+    )
     has_ids = has_ids and not {split_path(match[0])[0] for match in deeper if match} & set(lines)
     rows = [
         (match[1], match[2]) if has_ids and match else ("", line) for match, line in zip(matches, lines, strict=True)
@@ -39,7 +42,10 @@ def read_paths(source: Source, options: ReadOptions) -> Draft:
     spaced = any(" > " in line for line in lines)
     paths = [(text,) if spaced and " > " not in text else split_path(text) for _, text in rows]
     draft = Draft("path list")
-    keep = [bool(path) and (bool(concept_id) or not has_ids) for path, (concept_id, _) in zip(paths, rows, strict=True)]
+    keep = [
+        bool(path) and (bool(concept_id) or not has_ids or len(path) > 1)
+        for path, (concept_id, _) in zip(paths, rows, strict=True)
+    ]
     draft.omit("lines without an id or a name", [line for line, kept in zip(lines, keep, strict=True) if not kept])
     draft.add_paths(
         [path for path, kept in zip(paths, keep, strict=True) if kept],
@@ -50,7 +56,7 @@ def read_paths(source: Source, options: ReadOptions) -> Draft:
 
 def read_outline(source: Source, options: ReadOptions) -> Draft:
     draft = Draft("outline")
-    lines = [line.rstrip() for line in source.lines() if line.strip(_INDENT + "\n")]
+    lines = [line.rstrip() for line in source.lines() if line.strip(_INDENT + "\n") and not line.startswith("```")]
     bulleted = sum(bool(_BULLET.match(line.lstrip(_INDENT))) for line in lines)
     markdown = source.suffix in (".md", ".markdown") or bulleted > len(lines) / 2
     numbered = all(_DOTTED_NUMBER.match(line) for line in lines)

@@ -24,13 +24,15 @@ _CHILDREN = frozenset(
 def read_json(source: Source, options: ReadOptions) -> Draft:
     document = source.json
     if isinstance(document, dict) and document.get("format") == FORMAT_NAME:
-        if document.get("format_version") != str(FORMAT_VERSION):
+        if document.get("format_version") not in (str(FORMAT_VERSION), str(float(FORMAT_VERSION))):
             raise source.error("it was written by a newer knowgraft. Upgrade knowgraft to read it.")
         document = document.get("concepts", [])
     return _read(source, _unwrapped(document), options, "JSON")
 
 
 def read_json_lines(source: Source, options: ReadOptions) -> Draft:
+    if source.head.lstrip().startswith("["):
+        return read_json(source, options)
     numbered = [(number, line.strip()) for number, line in enumerate(source.lines(), start=1) if line.strip()]
     values = [source.parse_json(line, number) for number, line in numbered]
     return _read(source, values, options, "JSON Lines", [number for number, _ in numbered])
@@ -70,6 +72,14 @@ def _read(source: Source, document: Any, options: ReadOptions, name: str, lines:
             draft = tables.from_grid(grid, options)
             draft.format = draft.format.replace("table", name)
             return draft
+    if isinstance(document, dict) and "nodes" in document and document.keys() & {"edges", "links"}:
+        raise source.error("nodes and edges in separate lists are not read. Save the edges as a child,parent table.")
+    of_names = isinstance(document, dict) and all(isinstance(value, str | None) for value in document.values())
+    if of_names and any(parent in document for parent in document.values()):  # {"dog": "pet", "pet": "animal"}
+        columns = [list(document), list(map(cell_text, document.values()))]
+        return tables.from_grid(
+            Grid(source.name, ["child", "parent"], columns, range(1, len(document) + 1), "entry"), options
+        )
     of_lists = isinstance(document, dict) and all(map(_is_list_of_names, document.values()))
     if of_lists and any(child in document for children in document.values() for child in children):
         return _read_adjacency(document, Draft(f"{name} lists of children"))
@@ -121,7 +131,11 @@ def _read_nested(document: Any, options: ReadOptions, draft: Draft) -> Draft:
             translated = isinstance(label, dict) and label and all(isinstance(text, str) for text in label.values())
             if not (isinstance(label, str) or translated):  # {"Animals": {"Birds": [...]}}: the keys are the names
                 below = [(value, draft.add_below(parent, key.strip())) for key, value in node.items()]
-                waiting += reversed(below)
+                for value, concept_id in reversed(below):
+                    if isinstance(value, str):
+                        draft.add(concept_id, "", "" if value.isdecimal() else value)
+                    elif isinstance(value, dict | list):
+                        waiting.append((value, concept_id))
                 continue
             given_id = _text(fields.get("id", fields.get("code")), options)
             concept_id = draft.add_below(parent, _text(label, options), given_id or None)

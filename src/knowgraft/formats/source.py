@@ -67,6 +67,12 @@ class Source:
         self.check_size(sum(member.file_size for member in archive.infolist()), len(self.data))
         return archive
 
+    def read_member(self, archive: zipfile.ZipFile, name: str) -> bytes:
+        try:
+            return archive.read(name)
+        except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+            raise self.error(f"it is damaged or encrypted ({error}). Save it again.") from error
+
     @cached_property
     def data(self) -> bytes:
         return b"".join(self.chunks())

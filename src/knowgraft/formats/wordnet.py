@@ -42,7 +42,7 @@ def _data_text(source: Source, options: ReadOptions) -> str:
     with source.open_zip() as archive:
         for member in archive.namelist():
             if member.rpartition("/")[2] == wanted:
-                return archive.read(member).decode(errors="replace")
+                return source.read_member(archive, member).decode(errors="replace")
     raise source.error(f"this archive has no {wanted}, so it is not WordNet. Unpack it, and give the taxonomy's file.")
 
 

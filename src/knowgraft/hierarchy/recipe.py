@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from knowgraft.errors import check_choice, check_range
 
+# The keys of `LOSSES` and `GEOMETRIES`, which cannot be looked at without loading torch.
 LOSS_NAMES = ("ternary", "triplet")
 GEOMETRY_NAMES = ("cosine", "poincare", "order")
 
