@@ -24,7 +24,7 @@ def compare(model, repeats):
     best = {}
     for attention in ("sdpa", "eager"):
         peer = SentenceTransformer(model, model_kwargs={"dtype": "bfloat16", "attn_implementation": attention})
-        for size in (32, 64, 128):
+        for size in (32, 128):
             seconds, _ = timed(lambda peer=peer, size=size: peer.encode(texts, batch_size=size), repeats)
             best[f"{attention}, batch {size}"] = seconds
     settings = min(best, key=best.get)

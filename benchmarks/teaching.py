@@ -23,6 +23,7 @@ arguments.add_argument("--model", nargs="+", default=[MINILM, E5])
 arguments.add_argument("--recipes", nargs="*", default=list(RECIPES), choices=RECIPES)
 arguments.add_argument("--taxonomies", nargs="*", default=list(TAXONOMIES), choices=TAXONOMIES)
 arguments.add_argument("--seeds", type=int, default=3)
+arguments.add_argument("--wordnet", help="train on this WordNet folder, less every name in dev and test, for 7 minutes")
 options = arguments.parse_args()
 
 
@@ -36,11 +37,18 @@ def taught(taxonomy, model, **keywords):
 for model in options.model:
     untouched = sts(options.data, model)
     train, dev, test = (subtrees(options.data, part) for part in ("train", "dev", "test"))
+    more = {}
+    if options.wordnet:
+        names = [name for part in (dev, test) for name in knowgraft.read_taxonomy(part).names]
+        train, more = options.wordnet, {"exclude": names, "max_minutes": 7}
     if options.recipes:
         header(model.rpartition("/")[2], *NAMES, "All by seed", "STS-B", "seconds a run")
         row("untouched", *map(knowgraft.probe_hierarchy(test, model).results[0].scores.get, NAMES), "", untouched, "")
     for recipe in options.recipes:
-        runs = [taught(train, model, dev=dev, test=test, seed=seed, **RECIPES[recipe]) for seed in range(options.seeds)]
+        runs = [
+            taught(train, model, dev=dev, test=test, seed=seed, **RECIPES[recipe], **more)
+            for seed in range(options.seeds)
+        ]
         seconds, results, kept = zip(*runs, strict=True)
         by_seed = ", ".join(f"{result.after['All']:.2f}" for result in results)
         row(
