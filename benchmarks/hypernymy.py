@@ -21,7 +21,7 @@ arguments = parser(__doc__)
 arguments.add_argument("--wordnet", default="/usr/share/wordnet")
 arguments.add_argument("--model", default=MINILM)
 arguments.add_argument("--fold", default="test", help="val to tune, test to report")
-arguments.add_argument("--epochs", type=float, default=0.5)
+arguments.add_argument("--epochs", type=float, default=0.3)
 options = arguments.parse_args()
 files = {name: options.data / "hypernymysuite" / f"{name}.tsv" for name, _, _ in TASKS}
 words = sorted({word for pairs in map(read_pairs, files.values()) for word in pairs.first + pairs.second})
