@@ -142,7 +142,7 @@ def _snapshot(repository: str, options: EngineOptions) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils.tqdm import tqdm
 
-    class Hidden(tqdm):  # type: ignore[misc]
+    class Hidden(tqdm):
         def __init__(self, *arguments: Any, **keywords: Any) -> None:
             super().__init__(*arguments, **keywords | {"disable": True})
 
