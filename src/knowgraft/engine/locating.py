@@ -144,7 +144,7 @@ def _snapshot(repository: str, options: EngineOptions) -> Path:
 
     class Hidden(tqdm):
         def __init__(self, *arguments: Any, **keywords: Any) -> None:
-            super().__init__(*arguments, **keywords | {"disable": True})
+            super().__init__(*arguments, **keywords | {"disable": True})  # type: ignore[no-untyped-call]
 
     # A model that is at hand needs no download bar.
     bar = Hidden if _downloaded(repository) else None
