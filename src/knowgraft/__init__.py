@@ -6,6 +6,11 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from knowgraft.curate.applying import apply as apply
+    from knowgraft.curate.auditing import audit as audit
+    from knowgraft.curate.building import build as build
+    from knowgraft.curate.discovering import hypernyms as hypernyms
+    from knowgraft.curate.placing import place as place
     from knowgraft.engine import embed as embed
     from knowgraft.errors import KnowgraftError as KnowgraftError
     from knowgraft.files import convert as convert
@@ -30,6 +35,11 @@ _HOMES = {
     "Graph": "knowledge",
     "KnowgraftError": "errors",
     "Taxonomy": "knowledge",
+    "apply": "curate.applying",
+    "audit": "curate.auditing",
+    "build": "curate.building",
+    "hypernyms": "curate.discovering",
+    "place": "curate.placing",
     "compare": "hierarchy.comparing",
     "convert": "files",
     "demo": "hierarchy.demonstration",

@@ -3,3 +3,5 @@
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_TEMPLATE = "{name} is defined as {definition}"
 ALL_PROPERTIES = "P-A,P-S,P-F,A-S,A-F,S-F"
+DEFAULT_MIN_SCORE = 0.1
+DEFAULT_CANDIDATES = 100

@@ -27,6 +27,14 @@ def check_output(path: StrPath, overwrite: bool, *, folder: bool = False) -> Pat
     return target
 
 
+def check_apart(path: StrPath, *inputs: object) -> None:
+    """Refuse an output that is one of the inputs, even with --overwrite."""
+    target = Path(path).expanduser()
+    for given in (Path(each).expanduser() for each in inputs if isinstance(each, str | os.PathLike)):
+        if os.path.exists(target) and os.path.exists(given) and target.samefile(given):
+            raise KnowgraftError(f"{path} is the source itself, which is never changed. Choose another path.")
+
+
 @contextmanager
 def atomic_output(path: StrPath, overwrite: bool, *, folder: bool = False) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block finishes."""

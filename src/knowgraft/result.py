@@ -5,7 +5,7 @@ import io
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from knowgraft import __version__
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 RESULT_FORMAT_VERSION = 1
+ROWS_SHOWN = 50
 Cell = str | int | float | None
 
 
@@ -25,20 +26,27 @@ class Table:
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
+    decimals: int = 1
 
     @classmethod
     def of_lines(cls, title: str, lines: Sequence[str]) -> "Table":
         return cls(title, (), [(line,) for line in lines])
 
+    def first(self, count: int) -> "Table":
+        """For a terminal, which is no place for thousands of rows."""
+        if len(self.rows) <= count:
+            return self
+        return replace(self, title=f"{self.title} (the first {count} of {len(self.rows):,})", rows=self.rows[:count])
+
     def text_rows(self) -> list[list[str]]:
-        return [[format_cell(cell) for cell in row] for row in self.rows]
+        return [[format_cell(cell, self.decimals) for cell in row] for row in self.rows]
 
 
-def format_cell(cell: Cell) -> str:
+def format_cell(cell: Cell, decimals: int = 1) -> str:
     if cell is None:
         return "-"
     if isinstance(cell, float):
-        return f"{cell:.1f}"
+        return f"{cell:.{decimals}f}"
     return f"{cell:,}" if isinstance(cell, int) else cell
 
 

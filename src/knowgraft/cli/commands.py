@@ -7,18 +7,18 @@ from typing import Annotated
 import typer
 
 import knowgraft
-from knowgraft.cli.options import Engine, Output, Reading, option, with_groups
+from knowgraft.cli import curating
+from knowgraft.cli.options import Engine, Model, Output, Reading, TaxonomyFile, option, with_groups
 from knowgraft.cli.running import run
 from knowgraft.defaults import ALL_PROPERTIES, DEFAULT_MODEL, DEFAULT_TEMPLATE
 
 app = typer.Typer(help=knowgraft.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 probe = typer.Typer(help="Measure what models know.", no_args_is_help=True)
 teach = typer.Typer(help="Teach a model what it lacks.", no_args_is_help=True)
+app.add_typer(curating.app)
 app.add_typer(probe, name="probe")
 app.add_typer(teach, name="teach")
 
-TaxonomyFile = Annotated[Path, typer.Argument(metavar="TAXONOMY", help="A table, ontology, outline or WordNet folder.")]
-Model = Annotated[str, option("A Hub name or a folder.", "--model", "-m")]
 Models = Annotated[
     list[str] | None,
     option(f"Hub names, folders, word-vector files or 'random'. By default {DEFAULT_MODEL}.", "--model", "-m"),

@@ -14,6 +14,8 @@ def option(help: str, *names: str, panel: str | None = None, metavar: str | None
     return typer.Option(*names, help=help, rich_help_panel=panel, metavar=metavar)
 
 
+TaxonomyFile = Annotated[Path, typer.Argument(metavar="TAXONOMY", help="A table, ontology, outline or WordNet folder.")]
+Model = Annotated[str, option("A Hub name or a folder.", "--model", "-m")]
 _reading = functools.partial(option, panel="Reading")
 _engine = functools.partial(option, panel="Model")
 _output = functools.partial(option, panel="Output")

@@ -18,7 +18,7 @@ from knowgraft.result import Result, printable
 if TYPE_CHECKING:
     from rich.console import Console
 
-BAD_INPUT, INTERRUPTED = 2, 130
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 LOG_EVERY_SECONDS = 30
 
 
@@ -51,6 +51,8 @@ def run(job: Callable[[Progress], Result], output: Output) -> None:
         raise typer.Exit(INTERRUPTED) from None
     if getattr(result, "interrupted", False):
         raise typer.Exit(INTERRUPTED)
+    if getattr(result, "failed", False):
+        raise typer.Exit(FAILED)
 
 
 def _say(message: str) -> None:

@@ -41,25 +41,27 @@ class TrainingLog:
 def train(
     groups: list[tuple[list[nn.Parameter], float]],
     loss_at: Callable[[int], Tensor],
-    evaluate: Callable[[], float],
+    evaluate: Callable[[], float] | None,
     schedule: Schedule,
-    checkpoint: Checkpoint,
-    interrupt: threading.Event,
+    checkpoint: Checkpoint | None = None,
+    interrupt: threading.Event | None = None,
     progress: Progress = no_progress,
 ) -> TrainingLog:
     """Train groups of parameters, each at its rate, and leave them as they were when `evaluate` was highest.
+
+    Without `evaluate`, the last weights are kept.
 
     `loss_at` must depend on nothing but the step and the weights. A run that goes on from the checkpoint, as
     it does if the file exists, then ends with the very weights of an unbroken one.
     """
     run = _Run(groups, evaluate)
-    if checkpoint.path.exists():
+    if checkpoint and checkpoint.path.exists():
         run.restore(checkpoint)
     log, last_saved = run.log, time.monotonic()
     started = last_saved - log.seconds
     if not log.history:
         run.evaluate()
-    while not log.stopped and not interrupt.is_set():
+    while not log.stopped and not (interrupt and interrupt.is_set()):
         middle = max(log.share_done, (log.step + 0.5) / schedule.steps)
         run.step(loss_at(log.step), max(0.0, min(middle / WARM_UP, (1 - middle) / (1 - WARM_UP))))
         log.seconds = time.monotonic() - started
@@ -89,8 +91,8 @@ def train(
 
 
 class _Run:
-    def __init__(self, groups: list[tuple[list[nn.Parameter], float]], score: Callable[[], float]) -> None:
-        self._score, self.log = score, TrainingLog()
+    def __init__(self, groups: list[tuple[list[nn.Parameter], float]], score: Callable[[], float] | None) -> None:
+        self._score, self.log = score or (lambda: self.log.step), TrainingLog()
         self._weights = [weight for weights, _ in groups for weight in weights]
         self._optimizer = torch.optim.Adam(
             [{"params": weights, "lr": rate, "peak": rate} for weights, rate in groups if weights], fused=True
@@ -120,7 +122,9 @@ class _Run:
             for weight, value in zip(self._weights, values, strict=True):
                 weight.copy_(value)
 
-    def save(self, checkpoint: Checkpoint) -> None:
+    def save(self, checkpoint: Checkpoint | None) -> None:
+        if checkpoint is None:
+            return
         tensors = {f"best.{at}": weight for at, weight in enumerate(self.best)}
         if not self.log.stopped:
             tensors |= {f"now.{at}": weight for at, weight in enumerate(self._weights)}

@@ -4,10 +4,9 @@ import os
 from dataclasses import dataclass
 from typing import Unpack
 
-from knowgraft.errors import KnowgraftError
 from knowgraft.formats import ReadKeywords, TaxonomyLike, read_taxonomy, write_taxonomy, writer_for
 from knowgraft.knowledge import Omission
-from knowgraft.output import StrPath, check_output
+from knowgraft.output import StrPath, check_apart, check_output
 from knowgraft.result import Result, Table
 
 
@@ -39,10 +38,10 @@ def convert(
     **reading: Unpack[ReadKeywords],
 ) -> Conversion:
     """Write a taxonomy's ids, names, definitions, synonyms and parents in another format."""
-    writer, target = writer_for(out, to), check_output(out, overwrite)
+    writer = writer_for(out, to)
+    check_output(out, overwrite)
+    check_apart(out, source)
     taxonomy = read_taxonomy(source, **reading).require_acyclic()
-    if isinstance(source, str | os.PathLike) and target.exists() and target.samefile(os.path.expanduser(source)):
-        raise KnowgraftError(f"{out} is the source itself, which may hold more than is converted. Choose another path.")
     lost = write_taxonomy(taxonomy, out, to=writer, language=reading.get("language", "en"), overwrite=overwrite)
     return Conversion(
         out=os.fspath(out),

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,7 @@ class Draft:
     obsolete: set[str] = field(default_factory=set)
     others: dict[str, str] = field(default_factory=dict)  # labels of entities that are not concepts
     left_out: list[Omission] = field(default_factory=list)
+    places: dict[Any, Any] = field(default_factory=dict)  # where the reader found things, for the format's editor
     only_linked: bool = False  # triples have entities, which become concepts by taking part in the hierarchy
 
     def add(self, concept_id: str, name: str = "", definition: str = "", synonyms: Iterable[str] = ()) -> None:

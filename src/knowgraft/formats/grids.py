@@ -33,6 +33,9 @@ class Grid:
     lines: Sequence[int]
     unit: str = "line"
     other_sheets: tuple[str, ...] = ()
+    sheet: str = ""
+    delimiter: str = ""
+    quoted: bool = True
 
     def error(self, message: str, row: int | None = None) -> KnowgraftError:
         place = "" if row is None else f", {self.unit} {self.lines[row]}"
@@ -77,10 +80,11 @@ def read_grid(source: Source, is_header: HeaderTest, headerless: bool = False) -
             raise
         # Tab-separated files need no quoting, and many use quotes as ordinary text.
         grid = _gather(source.name, _delimited_rows(source, delimiter, csv.QUOTE_NONE), is_header, headerless, True)
+        grid = replace(grid, quoted=False)
     if re.search(r"'[=+\-@]", source.text):
         for column in grid.columns:
             column[:] = [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in column]
-    return grid
+    return replace(grid, delimiter=delimiter)
 
 
 def looks_like_table(source: Source, is_header: HeaderTest) -> bool:
@@ -214,4 +218,4 @@ def _workbook(source: Source, is_header: HeaderTest, headerless: bool) -> Grid:
 
     best = max(sheets, key=merit)
     grid = _gather(f"{source.name}, sheet {best!r}", rows(best), is_header, headerless, False)
-    return replace(grid, other_sheets=tuple(title for title in sheets if title != best and sheets[title]))
+    return replace(grid, sheet=best, other_sheets=tuple(title for title in sheets if title != best and sheets[title]))

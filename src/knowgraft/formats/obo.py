@@ -6,7 +6,7 @@ from typing import Any
 from knowgraft.formats.draft import Draft
 from knowgraft.formats.options import ReadOptions, relation_name
 from knowgraft.formats.source import Source
-from knowgraft.knowledge import Taxonomy
+from knowgraft.knowledge import Concept, Taxonomy
 
 _PURL = re.compile(r"https?://purl\.obolibrary\.org/obo/([A-Za-z][A-Za-z0-9_]*?)_([A-Za-z]*\d\w*)")
 _QUOTED = r'"((?:[^"\\\n]|\\.)*+)"'
@@ -109,23 +109,25 @@ def _declare_node(draft: Draft, node: dict[str, Any]) -> None:
         draft.others[term] = node.get("lbl") or term
 
 
-def _escaped(text: str, special: str) -> str:
+def escaped(text: str, special: str) -> str:
     text = re.sub(f"([\\\\{special}])", r"\\\1", text)
     return text.replace("\n", "\\n").replace("\t", "\\t").replace("\r", "\\r").replace("\f", "\\f")
 
 
-def _written_id(concept_id: str) -> str:
+def written_id(concept_id: str) -> str:
     if re.fullmatch(r"[A-Za-z]\w*:\w+|https?://[A-Za-z][\w.-]*(/[\w.~/-]*)?(#[\w.-]+)?", concept_id, re.ASCII):
-        return concept_id if compact_id(concept_id) == concept_id else _escaped(concept_id, ":")
-    return _escaped(concept_id, ' :!{}"')
+        return concept_id if compact_id(concept_id) == concept_id else escaped(concept_id, ":")
+    return escaped(concept_id, ' :!{}"')
+
+
+def stanza(concept: Concept) -> list[str]:
+    lines = ["", "[Term]", f"id: {written_id(concept.id)}", f"name: {escaped(concept.name, '!{}')}"]
+    quoted = [escaped(text, '"') for text in (concept.definition, *concept.synonyms)]
+    lines += [f'def: "{quoted[0]}" []'] if concept.definition else []
+    lines += [f'synonym: "{synonym}" RELATED []' for synonym in quoted[1:]]
+    return lines + [f"is_a: {written_id(parent)}" for parent in concept.parents]
 
 
 def write(taxonomy: Taxonomy) -> bytes:
-    lines = ["format-version: 1.4"]
-    for concept in taxonomy:
-        lines += ["", "[Term]", f"id: {_written_id(concept.id)}", f"name: {_escaped(concept.name, '!{}')}"]
-        quoted = [_escaped(text, '"') for text in (concept.definition, *concept.synonyms)]
-        lines += [f'def: "{quoted[0]}" []'] if concept.definition else []
-        lines += [f'synonym: "{synonym}" RELATED []' for synonym in quoted[1:]]
-        lines += [f"is_a: {_written_id(parent)}" for parent in concept.parents]
+    lines = ["format-version: 1.4", *(line for concept in taxonomy for line in stanza(concept))]
     return ("\n".join(lines) + "\n").encode()

@@ -1,6 +1,7 @@
 """Plain text: path lists, indented outlines, Markdown lists and SemEval's edge lists."""
 
 import re
+from itertools import compress
 
 from knowgraft.formats.draft import Draft
 from knowgraft.formats.options import ReadOptions
@@ -20,6 +21,10 @@ def split_path(line: str, separator: str = ">") -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, line.split(spaced if spaced in line else separator))))
 
 
+def as_markdown(name: str) -> str:
+    return re.sub(r"([\\`*\[\]<])", r"\\\1", name)
+
+
 def looks_like_paths(source: Source) -> bool:
     lines = [line for line in source.head.splitlines() if line.strip() and not line.startswith("#")]
     listed = sum(bool(line[0] in _INDENT or re.match(r"[-*+] ", line)) for line in lines)
@@ -27,8 +32,9 @@ def looks_like_paths(source: Source) -> bool:
 
 
 def read_paths(source: Source, options: ReadOptions) -> Draft:
-    stripped = (line.strip().replace("\u00a0", " ") for line in source.lines())
-    lines = [line for line in stripped if line and not line.startswith(("#", "```"))]
+    stripped = enumerate(line.strip().replace("\u00a0", " ") for line in source.lines())
+    numbered = {number: line for number, line in stripped if line and not line.startswith(("#", "```"))}
+    lines = list(numbered.values())
     matches = [_LEADING_ID.fullmatch(line) for line in lines]
     deeper = [match for match, line in zip(matches, lines, strict=True) if ">" in line]
     # "2024 - Spring > Shoes" on every line of a branch is a name; ids differ from line to line.
@@ -47,16 +53,21 @@ def read_paths(source: Source, options: ReadOptions) -> Draft:
         for path, (concept_id, _) in zip(paths, rows, strict=True)
     ]
     draft.omit("lines without an id or a name", [line for line, kept in zip(lines, keep, strict=True) if not kept])
-    draft.add_paths(
-        [path for path, kept in zip(paths, keep, strict=True) if kept],
-        [concept_id for (concept_id, _), kept in zip(rows, keep, strict=True) if kept],
-    )
+    ends = draft.add_paths(list(compress(paths, keep)), [concept_id for concept_id, _ in compress(rows, keep)])
+    # line: (the concept, its path as written)
+    places = zip(compress(numbered, keep), ends, compress(rows, keep), strict=True)
+    draft.places = {number: (concept_id, text) for number, concept_id, (_, text) in places}
     return draft
 
 
 def read_outline(source: Source, options: ReadOptions) -> Draft:
     draft = Draft("outline")
-    lines = [line.rstrip() for line in source.lines() if line.strip(_INDENT + "\n") and not line.startswith("```")]
+    filled = {
+        number: line.rstrip()
+        for number, line in enumerate(source.lines())
+        if line.strip(_INDENT + "\n") and not line.startswith("```")
+    }
+    lines = list(filled.values())
     bulleted = sum(bool(_BULLET.match(line.lstrip(_INDENT))) for line in lines)
     markdown = source.suffix in (".md", ".markdown") or bulleted > len(lines) / 2
     numbered = all(_DOTTED_NUMBER.match(line) for line in lines)
@@ -65,7 +76,7 @@ def read_outline(source: Source, options: ReadOptions) -> Draft:
     # One heading over a list that has its own root is a title.
     titled = len(headings) == 1 and top_items == 1
     prose, open_items = [], list[tuple[int, str]]()
-    for line in lines:
+    for place, line in filled.items():
         text = line.lstrip(_INDENT)
         depth = len(line[: len(line) - len(text)].expandtabs(4))
         if markdown and not titled and (heading := _HEADING.fullmatch(line)):
@@ -79,11 +90,13 @@ def read_outline(source: Source, options: ReadOptions) -> Draft:
             continue
         elif bulleted and markdown and not depth:
             depth = -1
+        lead = line[: line.rfind(text)]
         if markdown:
             text = _MARKUP.sub(lambda found: next(filter(None, found.groups())), text)
         while open_items and open_items[-1][0] >= depth:
             open_items.pop()
         open_items.append((depth, draft.add_below(open_items[-1][1] if open_items else None, text.strip())))
+        draft.places[place] = open_items[-1][1], lead  # the concept, and all that stands before its name
     draft.omit("lines that are not list items", prose)
     return draft
 
@@ -104,6 +117,7 @@ def read_taxo(source: Source, options: ReadOptions) -> Draft:
         raise source.error("cannot tell which column is the parent. Pass --format table --columns child=1,parent=2.")
     parent_first = not numbered and lefts < rights
     draft = Draft(f"SemEval edges ({'parent, child' if parent_first else 'child, parent'})")
+    draft.places = {"numbered": numbered, "parent first": parent_first}
     for child, parent in (pair[::-1] if parent_first else pair for pair in pairs):
         draft.add(child)
         draft.add(parent)

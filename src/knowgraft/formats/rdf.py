@@ -12,6 +12,7 @@ from knowgraft.formats.draft import Draft
 from knowgraft.formats.obo import compact_id, local_name
 from knowgraft.formats.options import ReadOptions, relation_name
 from knowgraft.formats.source import Source
+from knowgraft.formats.xml_guard import without_declaration
 from knowgraft.knowledge import IS_A, Taxonomy
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
@@ -56,8 +57,7 @@ class Statements:
         self.texts: defaultdict[str, dict[Node, list[tuple[str | None, str]]]] = defaultdict(dict)
         wanted = {*NAMES, *DEFINITIONS, *SYNONYMS, *REPLACEMENTS, OWL + "deprecated", OBO_IN_OWL + "hasAlternativeId"}
         wanted |= {SKOS_XL + "literalForm", RDF + "value"}
-        # The text is already decoded, whatever encoding its XML declaration names.
-        text = re.sub(r"\A\s*<\?xml[^>]*\?>", "", source.text) if syntax == "rdfxml" else source.text
+        text = without_declaration(source.text) if syntax == "rdfxml" else source.text
         try:
             for quad in ox.parse(text, SYNTAXES[syntax], base_iri=RELATIVE, lenient=True):
                 predicate, target = quad.predicate.value, quad.object
@@ -93,7 +93,7 @@ class Statements:
         return [found[key] for key in sorted(found)]
 
     def name(self, node: Node) -> str:
-        fallback = unquote(local_name(_id_of(node)))
+        fallback = unquote(local_name(id_of(node)))
         # Some ontologies are named in English by their addresses, and labelled only in other languages.
         readable = self.options.language.startswith("en") and re.fullmatch(r"[A-Za-z_-]{3,}", fallback)
         names = self.values(node, NAMES, 3 if readable else 4)
@@ -118,13 +118,14 @@ def _is_named(node: Node) -> bool:
     return not node.startswith(("_:", *_BUILT_IN))
 
 
-def _id_of(node: Node) -> str:
+def id_of(node: Node) -> str:
     return unquote(node.removeprefix(OWN)) if node.startswith(OWN) else compact_id(node.removeprefix(RELATIVE))
 
 
 def read(source: Source, options: ReadOptions, syntax: str) -> Draft:
     found = Statements(source, syntax, options)
     draft = Draft(f"RDF ({syntax})")
+    draft.places["statements"] = found
     links = list(dict.fromkeys(_links(found)))
     typed = {node for node, kind in found.pairs(RDF + "type") if kind in CONCEPT_TYPES}
     described = typed.union(*(found.texts[name] for name in NAMES), found.links.get(SKOS_XL + "prefLabel", ()))
@@ -141,24 +142,24 @@ def read(source: Source, options: ReadOptions, syntax: str) -> Draft:
     }
     retired.update(node for node, kind in found.pairs(RDF + "type") if kind == OWL + "DeprecatedClass")
     # Vocabularies declare the foreign classes that they point to, and say nothing else about them.
-    draft.omit("classes with neither a label nor a place in the hierarchy", sorted(map(_id_of, mentioned - retired)))
+    draft.omit("classes with neither a label nor a place in the hierarchy", sorted(map(id_of, mentioned - retired)))
     # Where a file has real definitions, its comments are remarks.
     has_definitions = any(not concepts.isdisjoint(found.texts[predicate]) for predicate in DEFINITIONS[:2])
     for node in sorted(filter(_is_named, concepts - mentioned - retired)):
         definitions = found.values(node, DEFINITIONS[:3] if has_definitions else DEFINITIONS, 3)
         synonyms = [text for texts in found.values(node, SYNONYMS, 2) for text in texts]
-        draft.add(_id_of(node), found.name(node), min(definitions[0]) if definitions else "", synonyms)
+        draft.add(id_of(node), found.name(node), min(definitions[0]) if definitions else "", synonyms)
     for node in filter(_is_named, retired & concepts):
-        successors = [_id_of(target) for predicate in REPLACEMENTS for target in found.linked(node, predicate)]
+        successors = [id_of(target) for predicate in REPLACEMENTS for target in found.linked(node, predicate)]
         successors += [compact_id(texts[0]) for texts in found.values(node, REPLACEMENTS)]
-        draft.retire(_id_of(node), next(iter(successors), None))
+        draft.retire(id_of(node), next(iter(successors), None))
     for node, alternatives in found.texts[OBO_IN_OWL + "hasAlternativeId"].items():
-        draft.aliases.update((alternative, _id_of(node)) for _, alternative in alternatives)
+        draft.aliases.update((alternative, id_of(node)) for _, alternative in alternatives)
     for head, tail, relation in links:
-        draft.link(_id_of(head), _id_of(tail), relation)
+        draft.link(id_of(head), id_of(tail), relation)
         for node in (head, tail) if relation != IS_A else ():
-            if (node not in concepts or node in mentioned) and node not in retired and _id_of(node) not in draft.others:
-                draft.others[_id_of(node)] = found.name(node)
+            if (node not in concepts or node in mentioned) and node not in retired and id_of(node) not in draft.others:
+                draft.others[id_of(node)] = found.name(node)
     if not draft.ids:
         draft.only_linked = True
     return draft
@@ -200,9 +201,9 @@ def _links(found: Statements) -> Iterator[tuple[Node, Node, str]]:
     return (link for link in every_link() if _is_named(link[0]) and _is_named(link[1]))
 
 
-def _address(concept_id: str) -> ox.NamedNode:
+def address(concept_id: str) -> ox.NamedNode:
     try:
-        if re.match(r"https?://", concept_id) and _id_of(concept_id) == concept_id and _is_named(concept_id):
+        if re.match(r"https?://", concept_id) and id_of(concept_id) == concept_id and _is_named(concept_id):
             return ox.NamedNode(concept_id)
     except ValueError:
         pass
@@ -213,12 +214,12 @@ def write_skos(taxonomy: Taxonomy, language: str) -> bytes:
     def triples() -> Iterator[ox.Triple]:
         kind, concept_type = ox.NamedNode(RDF + "type"), ox.NamedNode(SKOS + "Concept")
         for concept in taxonomy:
-            node = _address(concept.id)
+            node = address(concept.id)
             yield ox.Triple(node, kind, concept_type)
             texts = [("prefLabel", concept.name), ("definition", concept.definition)]
             for term, text in (*texts, *(("altLabel", synonym) for synonym in concept.synonyms)):
                 if text:
                     yield ox.Triple(node, ox.NamedNode(SKOS + term), ox.Literal(text, language=language))
-            yield from (ox.Triple(node, ox.NamedNode(SKOS + "broader"), _address(parent)) for parent in concept.parents)
+            yield from (ox.Triple(node, ox.NamedNode(SKOS + "broader"), address(parent)) for parent in concept.parents)
 
     return ox.serialize(triples(), format=ox.RdfFormat.TURTLE, prefixes={"skos": SKOS}) or b""

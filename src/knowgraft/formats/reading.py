@@ -109,17 +109,21 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+def read_source(source: Source, options: ReadOptions) -> tuple[Draft, str]:
+    """What the file holds, and the name of its reader."""
+    chosen = options.format or _format_of(source, options)
+    check_choice("--format", chosen, READERS)
+    # Whatever chose them, these parsers get only what has passed the limits.
+    if options.format in _XML_ROOTS.values():
+        xml_guard.root_element(source)
+    elif options.format == "jsonld":
+        source.parse_json(source.text)
+    return READERS[chosen](source, options), chosen
+
+
 def _draft(given: TaxonomyLike, options: ReadOptions) -> tuple[Draft, str]:
     if isinstance(given, str | os.PathLike):
-        source = Source(given)
-        chosen = options.format or _format_of(source, options)
-        check_choice("--format", chosen, READERS)
-        # Whatever chose them, these parsers get only what has passed the limits.
-        if options.format in _XML_ROOTS.values():
-            xml_guard.root_element(source)
-        elif options.format == "jsonld":
-            source.parse_json(source.text)
-        return READERS[chosen](source, options), source.name
+        return read_source(Source(given), options)[0], str(given)
     if hasattr(given, "is_directed"):
         return records.from_networkx(given, options), "the networkx graph"
     if hasattr(given, "columns"):

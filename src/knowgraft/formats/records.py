@@ -27,7 +27,10 @@ def read_json(source: Source, options: ReadOptions) -> Draft:
         if document.get("format_version") not in (str(FORMAT_VERSION), str(float(FORMAT_VERSION))):
             raise source.error("it was written by a newer knowgraft. Upgrade knowgraft to read it.")
         document = document.get("concepts", [])
-    return _read(source, _unwrapped(document), options, "JSON")
+    records = _unwrapped(document)
+    draft = _read(source, records, options, "JSON")
+    draft.places |= {"records": records, "holder": document}
+    return draft
 
 
 def read_json_lines(source: Source, options: ReadOptions) -> Draft:
@@ -35,7 +38,9 @@ def read_json_lines(source: Source, options: ReadOptions) -> Draft:
         return read_json(source, options)
     numbered = [(number, line.strip()) for number, line in enumerate(source.lines(), start=1) if line.strip()]
     values = [source.parse_json(line, number) for number, line in numbered]
-    return _read(source, values, options, "JSON Lines", [number for number, _ in numbered])
+    draft = _read(source, values, options, "JSON Lines", [number for number, _ in numbered])
+    draft.places |= {"records": values, "holder": values, "lines": [number for number, _ in numbered]}
+    return draft
 
 
 def _unwrapped(document: Any) -> Any:
@@ -60,6 +65,14 @@ def _text(value: Any, options: ReadOptions) -> str:
     return cell_text([_text(item, options) for item in value] if isinstance(value, list) else value)
 
 
+def records_grid(
+    name: str, records: list[dict[str, Any]], options: ReadOptions | None = None, lines: list[int] | None = None
+) -> Grid:
+    keys, options = list(dict.fromkeys(key for record in records for key in record)), options or ReadOptions()
+    columns = [[_text(record.get(key), options) for record in records] for key in keys]
+    return Grid(name, keys, columns, lines or range(1, len(records) + 1), "line" if lines else "record")
+
+
 def _read(source: Source, document: Any, options: ReadOptions, name: str, lines: list[int] | None = None) -> Draft:
     if isinstance(document, list) and document and all(isinstance(record, dict) for record in document):
         keys = list(dict.fromkeys(key for record in document for key in record))
@@ -67,9 +80,7 @@ def _read(source: Source, document: Any, options: ReadOptions, name: str, lines:
         layout = layout_of(keys, options.columns)
         lists_children = any(map(_children, document)) and layout.shape == "hierarchical codes"
         if layout.shape and not nested and not lists_children:
-            columns = [[_text(record.get(key), options) for record in document] for key in keys]
-            grid = Grid(source.name, keys, columns, lines or range(1, len(document) + 1), "line" if lines else "record")
-            draft = tables.from_grid(grid, options)
+            draft = tables.from_grid(records_grid(source.name, document, options, lines), options)
             draft.format = draft.format.replace("table", name)
             return draft
     if isinstance(document, dict) and "nodes" in document and document.keys() & {"edges", "links"}:
@@ -102,18 +113,19 @@ def _read_adjacency(document: dict[str, list[str]], draft: Draft) -> Draft:
     return draft
 
 
+def child_keys(record: dict[str, Any]) -> list[str]:
+    return [key for key, value in record.items() if isinstance(value, list | dict) and spelling_key(key) in _CHILDREN]
+
+
 def _children(record: dict[str, Any]) -> list[Any]:
-    held = [
-        value
-        for key, value in record.items()
-        if value and isinstance(value, list | dict) and spelling_key(key) in _CHILDREN
-    ]
+    held = filter(None, map(record.get, child_keys(record)))
     return [child for value in held for child in (value if isinstance(value, list) else [value])]
 
 
 def _read_nested(document: Any, options: ReadOptions, draft: Draft) -> Draft:
     layouts: dict[tuple[str, ...], dict[str, int]] = {}
     by_reference = []
+    nodes = draft.places["nodes"] = {}  # concept: (its record, None), or (the object that has it as a key, that key)
     waiting: list[tuple[Any, str | None]] = [(document, None)]
     while waiting:
         node, parent = waiting.pop()
@@ -131,6 +143,7 @@ def _read_nested(document: Any, options: ReadOptions, draft: Draft) -> Draft:
             translated = isinstance(label, dict) and label and all(isinstance(text, str) for text in label.values())
             if not (isinstance(label, str) or translated):  # {"Animals": {"Birds": [...]}}: the keys are the names
                 below = [(value, draft.add_below(parent, key.strip())) for key, value in node.items()]
+                nodes.update((concept_id, (node, key)) for (_, concept_id), key in zip(below, node, strict=True))
                 for value, concept_id in reversed(below):
                     if isinstance(value, str):
                         draft.add(concept_id, "", "" if value.isdecimal() else value)
@@ -141,6 +154,7 @@ def _read_nested(document: Any, options: ReadOptions, draft: Draft) -> Draft:
             concept_id = draft.add_below(parent, _text(label, options), given_id or None)
             synonyms = split_list(_text(fields.get("synonyms"), options))
             draft.add(concept_id, "", _text(fields.get("definition"), options), synonyms)
+            nodes.setdefault(concept_id, (node, None))
             waiting.append((_children(node), concept_id))
     explicit = {concept_id for concept_id, name in zip(draft.ids, draft.names, strict=True) if concept_id != name}
     for text, parent in by_reference:

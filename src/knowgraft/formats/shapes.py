@@ -25,6 +25,7 @@ def column_of(grid: Grid, layout: Layout, *roles: str) -> list[str]:
 
 def _declare(grid: Grid, layout: Layout, draft: Draft, ids: list[str], names: list[str]) -> None:
     """A concept a row. A concept may take several rows, as long as they agree."""
+    draft.places["ids"] = ids
     definitions, synonyms = column_of(grid, layout, "definition"), column_of(grid, layout, "synonyms")
     if not draft.ids and not any(synonyms) and all(ids):
         index = dict(zip(ids, range(len(ids)), strict=True))
@@ -68,7 +69,7 @@ def _by_id(grid: Grid, layout: Layout, draft: Draft) -> None:
                 draft.add(parent, name)
     known = list(map(draft.index.__contains__, parents))
     _link(grid, layout, draft, ids, parents, known)
-    resolve, relations = _parent_resolver(grid, draft), column_of(grid, layout, "relation")
+    resolve, relations = parent_resolver(grid, draft), column_of(grid, layout, "relation")
     for row in [row for row, parent in enumerate(parents) if parent and not known[row]]:
         for parent in resolve(parents[row], row):
             draft.link(ids[row], parent, relation_name(relations[row]) if relations[row] else IS_A)
@@ -80,7 +81,7 @@ def _require(grid: Grid, keys: list[str], what: str, *others: list[str]) -> None
             raise grid.error(f"the row has no {what}. Fill it in, or delete the row.", row)
 
 
-def _parent_resolver(grid: Grid, draft: Draft) -> Callable[[str, int], list[str]]:
+def parent_resolver(grid: Grid, draft: Draft) -> Callable[[str, int], list[str]]:
     """For a parent cell that is not simply an id: a name, a number saved as 7.0, a list, or a root's mark."""
     named: dict[str, list[str]] = {}
 

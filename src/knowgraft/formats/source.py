@@ -30,6 +30,12 @@ _ENCODINGS = [
 ]
 
 
+class Number(str):
+    """A JSON number, as it was written."""
+
+    __slots__ = ()
+
+
 class Source:
     def __init__(self, path: StrPath) -> None:
         self.path, self.name = Path(path).expanduser(), str(path)
@@ -91,9 +97,9 @@ class Source:
     @cached_property
     def text(self) -> str:
         """The whole text, with every line ending in a newline alone."""
-        encoding = _encoding_of(self.data)
+        self.encoding = _encoding_of(self.data)
         try:
-            text = self.data.decode(encoding)
+            text = self.data.decode(self.encoding)
         except UnicodeDecodeError as error:
             line = self.data.count(b"\n", 0, error.start) + 1
             raise self.error("this is not text in a known encoding. Save the file as UTF-8.", line) from error
@@ -116,7 +122,7 @@ class Source:
         )
         try:
             # Numbers stay text, so that the code 1.10 is not 1.1.
-            value = json.loads(text, parse_int=str, parse_float=str, parse_constant=lambda _: None)
+            value = json.loads(text, parse_int=Number, parse_float=Number, parse_constant=lambda _: None)
         except json.JSONDecodeError as error:
             raise self.error(f"not valid JSON ({error.msg}). Mend it there.", first_line + error.lineno - 1) from error
         except RecursionError:

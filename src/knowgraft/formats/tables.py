@@ -54,7 +54,9 @@ def from_grid(grid: Grid, options: ReadOptions) -> Draft:
     unused = [title for at, title in enumerate(grid.header) if at not in used and title and any(grid.columns[at])]
     draft.omit("columns not used", unused)
     draft.omit("other sheets", grid.other_sheets)
-    read_shape(_live_rows(grid, layout, draft), layout, draft)
+    grid = _live_rows(grid, layout, draft)
+    draft.places |= {"grid": grid, "layout": layout}
+    read_shape(grid, layout, draft)
     return draft
 
 

@@ -1,18 +1,15 @@
 """The registry of writers. Each says what it cannot hold."""
 
-import csv
-import io
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from knowgraft.errors import KnowgraftError, check_choice
-from knowgraft.formats import obo, rdf, records
-from knowgraft.formats.grids import FORMULA, join_list
+from knowgraft.formats import obo, outlines, rdf, records
+from knowgraft.formats.grids import join_list
+from knowgraft.formats.spreadsheets import csv_bytes, xlsx_bytes
 from knowgraft.knowledge import Omission, Taxonomy
 from knowgraft.output import StrPath, atomic_output
 
-XLSX_MAX_ROWS, XLSX_MAX_CHARACTERS = 1_048_576, 32_767
 MAX_OUTLINE_CHARACTERS = 1 << 30
 
 Written = tuple[bytes, list[Omission]]
@@ -27,36 +24,6 @@ def _rows(taxonomy: Taxonomy) -> Iterator[list[str]]:
             yield [concept.id, concept.name, concept.definition, parent, join_list(concept.synonyms)][:width]
 
 
-def _csv(taxonomy: Taxonomy, delimiter: str) -> Written:
-    text = io.StringIO()
-    rows = (["'" + cell if FORMULA.match(cell) else cell for cell in row] for row in _rows(taxonomy))
-    csv.writer(text, delimiter=delimiter).writerows(rows)
-    # Without a byte order mark, Excel would misread anything but ASCII.
-    return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig"), []
-
-
-def _xlsx(taxonomy: Taxonomy) -> Written:
-    import xlsxwriter
-
-    data = io.BytesIO()
-    with xlsxwriter.Workbook(data, {"in_memory": True}) as book:
-        sheet = book.add_worksheet("Taxonomy")
-        sheet.set_column(0, 4, 30, book.add_format({"num_format": "@"}))
-        sheet.freeze_panes(1, 0)
-        for number, row in enumerate(_rows(taxonomy)):
-            if number >= XLSX_MAX_ROWS or max(map(len, row)) > XLSX_MAX_CHARACTERS:
-                raise KnowgraftError(
-                    f"A sheet holds {XLSX_MAX_ROWS:,} rows and {XLSX_MAX_CHARACTERS:,} characters a cell, and the "
-                    f"concept {row[0][:80]!r} goes past that. Write CSV or JSON instead."
-                )
-            for column, cell in enumerate(row):
-                if cell.startswith("<r>") and cell.endswith("</r>"):  # the library would take it for its own markup
-                    sheet.write_rich_string(number, column, cell[0], cell[1], cell[2:])
-                elif cell:
-                    sheet.write_string(number, column, cell)
-    return data.getvalue(), []
-
-
 def _outline(taxonomy: Taxonomy) -> Written:
     taxonomy.require_acyclic()
     lines, seen, repeated, size = [], set(), [], 0
@@ -68,7 +35,7 @@ def _outline(taxonomy: Taxonomy) -> Written:
             repeated.append(concept)
             continue
         seen.add(concept)
-        lines.append("  " * depth + "- " + re.sub(r"([\\`*\[\]<])", r"\\\1", flat[concept]))
+        lines.append("  " * depth + "- " + outlines.as_markdown(flat[concept]))
         if (size := size + len(lines[-1])) > MAX_OUTLINE_CHARACTERS:
             raise KnowgraftError("The taxonomy is too deep for an outline, which would pass 1 GiB. Write CSV or JSON.")
         waiting += [(child, depth + 1) for child in reversed(taxonomy.children[concept])]
@@ -88,9 +55,9 @@ def _outline(taxonomy: Taxonomy) -> Written:
 
 # name: (suffixes, a function of the taxonomy and its language)
 WRITERS: dict[str, tuple[tuple[str, ...], Callable[[Taxonomy, str], Written]]] = {
-    "csv": ((".csv",), lambda taxonomy, _: _csv(taxonomy, ",")),
-    "tsv": ((".tsv",), lambda taxonomy, _: _csv(taxonomy, "\t")),
-    "xlsx": ((".xlsx",), lambda taxonomy, _: _xlsx(taxonomy)),
+    "csv": ((".csv",), lambda taxonomy, _: (csv_bytes(_rows(taxonomy), ","), [])),
+    "tsv": ((".tsv",), lambda taxonomy, _: (csv_bytes(_rows(taxonomy), "\t"), [])),
+    "xlsx": ((".xlsx",), lambda taxonomy, _: (xlsx_bytes(_rows(taxonomy), "Taxonomy"), [])),
     "json": ((".json",), lambda taxonomy, _: (records.write_json(taxonomy), [])),
     "skos": ((".ttl",), lambda taxonomy, language: (rdf.write_skos(taxonomy, language), [])),
     "obo": ((".obo",), lambda taxonomy, _: (obo.write(taxonomy), [])),

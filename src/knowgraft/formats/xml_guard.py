@@ -12,6 +12,11 @@ class _PrologEnded(Exception):
     pass
 
 
+def without_declaration(text: str) -> str:
+    """The text is already decoded, whatever encoding its XML declaration names."""
+    return re.sub(r"\A\s*<\?xml[^>]*\?>", "", text)
+
+
 def root_element(source: Source) -> str:
     """The root's name without its prefix. Refuses entities from outside the file, and ones that grow past the limit."""
     sizes: dict[str, int] = {}

@@ -155,6 +155,14 @@ class Taxonomy:
         rows = sorted((c.id, c.name, c.definition, c.parents, sorted(c.synonyms)) for c in self)
         return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
 
+    def lineage(self, concept: int) -> list[int]:
+        """The way down from a root to a concept, by main parents. On a cycle it starts where it would repeat."""
+        path: dict[int, None] = {}
+        while concept >= 0 and concept not in path:
+            path[concept] = None
+            concept = int(self.main_parents[concept])
+        return list(path)[::-1]
+
     def find(self, id_or_name: str) -> int:
         """The index of the concept with this id, or else of the only one with this name."""
         if id_or_name in self.index:

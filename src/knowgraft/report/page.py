@@ -14,6 +14,10 @@ from knowgraft.result import Result
 SECTIONS: dict[str, tuple[str, Callable[[Any], dict[str, Any]]]] = {
     "probe hierarchy": ("hierarchy.html", hierarchy.context),
     "teach hierarchy": ("hierarchy.html", hierarchy.context),
+    "place": ("review.html", lambda _: {}),
+    "audit": ("review.html", lambda _: {}),
+    "build": ("listing.html", lambda _: {}),
+    "hypernyms": ("listing.html", lambda _: {}),
 }
 
 

@@ -1,0 +1,108 @@
+"""Train the parent scorer's shipped weights on WordNet's nouns, without any concept that a benchmark names."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import rustworkx as rx
+import torch
+from common import MINILM, parser, subtrees
+from safetensors.numpy import save_file
+
+import knowgraft
+from knowgraft.curate.scorer import rankers
+from knowgraft.curate.scorer.features import Describer, Shortlists
+from knowgraft.curate.scorer.guessing import learn_rounds
+from knowgraft.curate.scorer.known import blind_to_own_edges
+from knowgraft.curate.scorer.ranker import BATCH, Ranker, taught
+from knowgraft.curate.scorer.structure import Structure
+from knowgraft.curate.scorer.terms import Terms
+from knowgraft.curate.scorer.wording import name_words
+from knowgraft.engine import Embedder, EngineOptions
+
+# (fewest concepts, most, concepts in all)
+KNOWN_SIZES = [(15, 100, 8_000), (100, 600, 25_000), (600, 4000, 25_000)]
+GUESSED_SIZES = [(8, 60, 30_000), (60, 500, 30_000), (500, 3000, 12_000)]
+EPOCHS = 5
+
+
+def benchmark_names(data):
+    names = set(json.loads((data / "taxo_expansion/dic.json").read_text()))
+    for part in ("dev", "test"):
+        names.update(knowgraft.read_taxonomy(subtrees(data, part)).names)
+    for domain in ("environment_eurovoc", "science", "science_eurovoc", "science_wordnet", "food_wordnet"):
+        names.update(knowgraft.read_taxonomy(data / f"semeval2016_task13/gs_taxo/EN/{domain}_en.taxo").names)
+    for file in (data / "semeval2018_task9/test/data").iterdir():
+        names.update(line.split("\t")[0] for line in file.read_text().splitlines())
+    return set(map(name_words, names))
+
+
+def thinned(taxonomy, members):
+    """These concepts, each below its nearest ancestor among them."""
+    kept, concepts = set(members), []
+    for at in members:
+        above = [taxonomy.ids[each] for each in taxonomy.lineage(at)[:-1] if each in kept][-1:]
+        concepts.append(replace(taxonomy[taxonomy.ids[at]], parents=tuple(above)))
+    return knowgraft.Taxonomy.from_concepts(concepts)
+
+
+def lessons(wordnet, allowed, sizes, random):
+    """Branches as users have them: whole or thinned, alone or several, with all, some or no definitions."""
+    below = Structure.of(wordnet).branches.astype(bool) @ allowed.astype(int)
+    for fewest, most, total in sizes:
+        tops = np.flatnonzero(allowed & (below >= fewest) & (below <= 2 * most))
+        while total > 0:
+            members = set()
+            for top in random.choice(tops, random.integers(2, 5) if random.random() < 0.1 else 1).tolist():
+                inside = np.array(sorted(rx.descendants(wordnet.downward, top)))
+                share = min(most / below[top], random.choice([1, 1, 0.7]))
+                members |= {top, *inside[allowed[inside] & (random.random(len(inside)) < share)].tolist()}
+            lesson = thinned(wordnet, sorted(members))
+            defined = random.random(len(lesson)) < random.choice([1, 0.6, 0], p=[0.5, 0.1, 0.4])
+            lesson = replace(
+                lesson,
+                definitions=tuple(text * bool(keep) for text, keep in zip(lesson.definitions, defined, strict=True)),
+                synonyms=lesson.synonyms if random.random() < 0.25 else ((),) * len(lesson),
+            )
+            total -= len(lesson)
+            yield lesson
+
+
+def from_scratch(name, lists, right):
+    torch.manual_seed(0)
+    ranker, sample = Ranker(lists.features.shape[2]), lists[:: len(lists) // 5000]
+    rows = torch.from_numpy(sample.features[sample.filled]).float()
+    ranker.centre, ranker.scale = rows.mean(0), rows.std(0).clamp(min=0.1)
+    ranker = taught(ranker, lists, right, np.arange(len(lists)), EPOCHS * len(lists) // BATCH, 3e-3, 0)
+    best = ranker.logits(lists)[:, :-1].argmax(1)
+    print(f"{name}: {len(lists):,} examples, {right[np.arange(len(best)), best].mean():.1%} fitted", flush=True)
+    return ranker
+
+
+def main():
+    arguments = parser(__doc__)
+    arguments.add_argument("--wordnet", type=Path, default=Path("/usr/share/wordnet"))
+    options = arguments.parse_args()
+    wordnet, banned = knowgraft.read_taxonomy(options.wordnet), benchmark_names(options.data)
+    allowed = np.array([name_words(name) not in banned for name in wordnet.names])
+    print(f"{allowed.sum():,} of {len(wordnet):,} concepts are in no benchmark", flush=True)
+    embedder, random = Embedder(MINILM, EngineOptions()), np.random.default_rng(0)
+    Terms.embedded(wordnet.subset(allowed), embedder)  # into the cache at once, in large batches
+
+    def embedded(sizes):
+        return (Terms.embedded(each, embedder) for each in lessons(wordnet, allowed, sizes, random))
+
+    lists, right = [], []
+    for terms in embedded(KNOWN_SIZES):
+        structure = Structure.of(terms.listed)
+        lists.append(Shortlists.joined(list(Describer(blind_to_own_edges(terms, structure), structure).shortlists())))
+        right.append(lists[-1].among(structure.parents))
+    trained = {rankers.KNOWN: from_scratch(rankers.KNOWN, Shortlists.joined(lists), np.concatenate(right))}
+    del lists
+    trained |= learn_rounds(list(embedded(GUESSED_SIZES)), from_scratch)
+    save_file(rankers.arrays_of(trained), rankers.PRIOR)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,161 @@
+"""The audit's checks. Each is a function and a row with a stable code.
+
+A score is the estimated probability that the thing found is a fault.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import rustworkx as rx
+from scipy.sparse import csr_array
+
+from knowgraft.curate.likeness import SAME_MEANING, SAME_NAME, likenesses
+from knowgraft.curate.scorer.guessing import Scores, among_themselves, guess
+from knowgraft.curate.scorer.known import KnownScorer
+from knowgraft.curate.scorer.rankers import ROUNDS, prior, ranker_in
+from knowgraft.curate.scorer.signals import Signals
+from knowgraft.curate.suggestions import Parent, suggest
+from knowgraft.knowledge import Taxonomy
+
+# What is expected of a taxonomy before it is read: the share of its edges that are wrong, and that are reversed.
+WRONG_EDGES, REVERSED_EDGES = 0.02, 0.002
+# No probability from the scorer is trusted below this.
+DOUBT = 1e-6
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    concept: int
+    score: float
+    message: str
+    action: str = "review"
+    other: int | None = None  # the parent in question, or the duplicate
+    better: list[Parent] = field(default_factory=list)
+
+
+class Evidence:
+    """`taxonomy` is as it was read. The scorer has the same concepts, without the edges that close cycles."""
+
+    def __init__(self, taxonomy: Taxonomy, scorer: KnownScorer, min_score: float) -> None:
+        self.taxonomy, self.scorer, self.min_score = taxonomy, scorer, min_score
+        self.names, self.acyclic = taxonomy.names, scorer.terms.listed
+
+    @cached_property
+    def scores(self) -> Scores:
+        return self.scorer.score_own()
+
+    @cached_property
+    def signals(self) -> Signals:
+        return among_themselves(self.scorer.terms, self.scorer.progress)
+
+    @cached_property
+    def by_text(self) -> csr_array:
+        """[child, parent]: the probability of each edge, and of its reverse, from the texts alone."""
+        child, parent = self.taxonomy.edges.T
+        edges = csr_array((np.ones(len(child)), (child, parent)), shape=(len(self.taxonomy),) * 2)
+        return guess(self.signals, [ranker_in(prior(), ROUNDS[0])], edges + edges.T).matrix(len(self.taxonomy))
+
+    def better(self, concept: int) -> list[Parent]:
+        return suggest(self.scorer.terms, concept, self.scorer.terms, self.scores, 3, own=concept)
+
+
+def cycles(evidence: Evidence) -> Iterator[Suspicion]:
+    """Each cycle once, at its weakest edge."""
+    left, by_text = evidence.taxonomy, evidence.by_text
+    while found := left.cycles():
+        weakest = [min(pairwise(cycle), key=lambda edge: by_text[edge] - by_text[edge[::-1]]) for cycle in found]
+        for cycle, (child, parent) in zip(found, weakest, strict=True):
+            message = f"A cycle, from child to parent: {left.describe_path(cycle)}. Its weakest edge is from {evidence.names[child]!r} to {evidence.names[parent]!r}."
+            yield Suspicion(child, 1.0, message, "detach", parent)
+        keys = np.array([len(left), 1])
+        left = replace(left, edges=left.edges[~np.isin(left.edges @ keys, np.array(weakest) @ keys)])
+
+
+def wrong_parents(evidence: Evidence) -> Iterator[Suspicion]:
+    """Bayes' rule. A slip puts a concept under a sibling of its true parent, or else anywhere, equally often."""
+    taxonomy, structure = evidence.acyclic, evidence.scorer.structure
+    child, parent = taxonomy.edges.T
+    if not len(child):
+        return
+    likely = evidence.scores.matrix(len(taxonomy))
+    stated = likely.multiply(structure.parents > 0)
+    family = np.maximum(structure.children.sum(axis=1) - 1, 1)
+    # A concept's other parents are no evidence against this one.
+    rivals = ((likely - stated) @ structure.parents).multiply(1 / family)
+    nearby = rivals[child].multiply(structure.parents[parent]).sum(axis=1)
+    own = likely[child, parent]
+    elsewhere = 1 - stated.sum(axis=1)[child]
+    odds = WRONG_EDGES * (nearby + elsewhere / len(taxonomy)) / 2 / (own + DOUBT)
+    for at in np.flatnonzero(odds / (1 + odds) >= evidence.min_score).tolist():
+        concept, above = int(child[at]), int(parent[at])
+        if better := evidence.better(concept):
+            message = f"{evidence.names[concept]!r} fits under {better[0].name!r} ({better[0].score:.2f}) better than under {evidence.names[above]!r} ({own[at]:.2f})."
+            if better[0].score > own[at]:
+                yield Suspicion(concept, float(odds[at] / (1 + odds[at])), message, "move", above, better)
+
+
+def reversed_edges(evidence: Evidence) -> Iterator[Suspicion]:
+    child, parent = evidence.acyclic.edges.T
+    if not len(child):
+        return
+    odds = REVERSED_EDGES * evidence.by_text[parent, child] / (evidence.by_text[child, parent] + 1e-4)
+    for concept, above, odd in zip(child.tolist(), parent.tolist(), odds.tolist(), strict=True):
+        message = f"{evidence.names[concept]!r} reads as more general than its parent {evidence.names[above]!r}."
+        yield Suspicion(concept, odd / (1 + odd), message, "reverse", above)
+
+
+def near_duplicates(evidence: Evidence) -> Iterator[Suspicion]:
+    taxonomy, seen = evidence.taxonomy, set()
+    alike = list(likenesses(evidence.signals))
+    namesakes = Counter(each.query for each in alike if each.reason == SAME_NAME)
+    for each in alike:
+        pair = one, other = each.query, each.concept
+        if frozenset(pair) in seen:
+            continue
+        seen.add(frozenset(pair))
+        siblings = not set(taxonomy.parents[one] or [-1]).isdisjoint(taxonomy.parents[other] or [-1])
+        if each.reason == SAME_NAME:
+            # Catalogues reuse names such as "Accessories" from branch to branch, on purpose.
+            score = max(each.cosine, 0.3) * (0.95 if siblings else 0.4 / namesakes[one] ** 2)
+        else:
+            score = (0.2 if each.reason == SAME_MEANING else 0.3 * each.cosine) * (1.5 if siblings else 1)
+        message = f"{evidence.names[one]!r} may repeat {evidence.names[other]!r} [{taxonomy.ids[other]}], which {each.reason}."
+        yield Suspicion(one, score, message, other=other)
+
+
+def redundant_edges(evidence: Evidence) -> Iterator[Suspicion]:
+    """Certain, but harmless, and some ontologies state them on purpose: so they rank below likely faults."""
+    taxonomy = evidence.acyclic
+    for concept, parents in enumerate(taxonomy.parents):
+        if len(parents) > 1:
+            implied = {above: parent for parent in parents for above in rx.ancestors(taxonomy.downward, parent)}
+            for above in filter(implied.__contains__, parents):
+                message = f"{evidence.names[concept]!r} is already under {evidence.names[above]!r}, through {evidence.names[implied[above]]!r}."
+                yield Suspicion(concept, 0.3, message, "detach", above)
+
+
+def orphans(evidence: Evidence) -> Iterator[Suspicion]:
+    """A concept with no edge at all, or a lesser root that clearly belongs under some concept."""
+    taxonomy = evidence.taxonomy
+    sizes, roots = np.bincount(taxonomy.trees)[taxonomy.trees], taxonomy.roots
+    for root in roots.tolist() if len(roots) > 1 else ():
+        alone, better = not taxonomy.children[root], evidence.better(root)
+        belongs = 1 - float(evidence.scores.probabilities[root, -1])
+        score = 0.2 + 0.7 * belongs if alone else better[0].score / 2 if better and sizes[root] < sizes.max() / 2 else 0.0
+        message = f"{evidence.names[root]!r} has no parent{' and no children' * alone}."
+        message += f" It would fit under {better[0].name!r} ({better[0].score:.2f})." if better else ""
+        yield Suspicion(root, score, message, "attach" if better else "review", better=better)
+
+
+CHECKS: dict[str, Callable[[Evidence], Iterator[Suspicion]]] = {
+    "cycle": cycles,
+    "wrong-parent": wrong_parents,
+    "reversed-edge": reversed_edges,
+    "near-duplicate": near_duplicates,
+    "redundant-edge": redundant_edges,
+    "orphan": orphans,
+}

@@ -1,0 +1,99 @@
+"""Hypernyms as parents: the training terms hang below their hypernyms, and the vocabulary holds the candidates."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from knowgraft.curate.feedback import Corpus
+from knowgraft.curate.inputs import numbered
+from knowgraft.curate.scorer.features import Describer, Shortlists
+from knowgraft.curate.scorer.guessing import Scores
+from knowgraft.curate.scorer.ranker import BATCH, Ranker, taught
+from knowgraft.curate.scorer.rankers import KNOWN, ROUNDS, Arrays, arrays_of, prior, ranker_in, remembered
+from knowgraft.curate.scorer.signals import Signals
+from knowgraft.curate.scorer.structure import Structure, largest, pick, spread
+from knowgraft.curate.scorer.terms import Terms
+from knowgraft.engine import Embedder
+from knowgraft.errors import KnowgraftError
+from knowgraft.formats.options import name_key
+from knowgraft.knowledge import Concept
+from knowgraft.progress import Progress
+
+MAX_EXAMPLES, MAX_TRAINING_WIDTH = 6000, 100
+EPOCHS, RATE = 10, 2e-3
+
+
+class Discovery:
+    def __init__(
+        self,
+        vocabulary: Sequence[Concept],
+        examples: Mapping[str, Sequence[str]],
+        corpus: Corpus | None,
+        width: int,
+        embedder: Embedder,
+        progress: Progress,
+    ) -> None:
+        self.corpus, self.width, self.embedder, self.progress = corpus, width, embedder, progress
+        by_key = {name_key(term.name): term for term in sorted(vocabulary, key=lambda term: (term.name, term.definition))}
+        self.places = {key: at for at, key in enumerate(by_key)}
+        usable = {term: above for term, above in sorted(examples.items()) if any(name_key(name) in by_key for name in above)}
+        if examples and not usable:
+            raise KnowgraftError("None of the training hypernyms is in the vocabulary. Add them to it.")
+        unusable = len(examples) - len(usable)
+        self.notices = [f"Training terms with no hypernym in the vocabulary, left out: {unusable:,}."] * bool(unusable)
+        self.pool = Terms.embedded(numbered([*by_key.values(), *(Concept("", term) for term in usable)]), embedder, progress)
+        self.voters = np.arange(len(self.pool)) >= len(by_key)
+        self.examples = {name_key(term): len(by_key) + at for at, term in enumerate(usable)}
+        self.structure = Structure(self._marked([()] * len(by_key) + list(usable.values())), guessed=not usable)
+
+    def _marked(self, names: Sequence[Sequence[str]]) -> csr_array:
+        """A row for each list of names, with a 1 at each that is in the vocabulary."""
+        cells = {(row, self.places[key]) for row, listed in enumerate(names) for key in map(name_key, listed) if key in self.places}
+        rows, columns = np.array(sorted(cells), np.int64).reshape(-1, 2).T
+        return csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=(len(names), len(self.pool)))
+
+    def _signals(self, queries: Terms, own: np.ndarray | None = None) -> Signals:
+        """A term is never its own hypernym."""
+        hidden = self._marked([[name] for name in queries.listed.names])
+        if own is not None:
+            hidden += spread(np.ones((len(own), 1), np.float32), own[:, None], len(self.pool))
+        return Signals(queries, self.pool, own, hidden, self.voters if self.examples else None, self.progress)
+
+    def _ranker(self) -> Ranker:
+        if not self.examples:
+            return ranker_in(prior(), ROUNDS[0])
+        width = min(self.width, MAX_TRAINING_WIDTH)
+
+        def learn() -> Arrays:
+            rows = np.sort(np.random.default_rng(self.embedder.seed).permutation(np.flatnonzero(self.voters))[:MAX_EXAMPLES])
+            signals = self._signals(self.pool.subset(np.isin(np.arange(len(self.pool)), rows)), rows)
+            lists = Shortlists.joined(list(Describer(signals, self.structure, width).shortlists()))
+            right = lists.among(self.structure.parents[rows])
+            useful = np.flatnonzero(right.any(axis=1))
+            steps = EPOCHS * len(useful) // BATCH
+            return arrays_of({KNOWN: taught(ranker_in(prior(), KNOWN), lists, right, useful, steps, RATE, self.embedder.seed)})
+
+        edges = [side.tolist() for side in self.structure.parents.nonzero()]
+        return ranker_in(remembered(learn, self.embedder, "hypernyms", self.pool.listed.digest, edges, width), KNOWN)
+
+    def rank(self, terms: Sequence[Concept], rerank: bool, added: Mapping[str, Sequence[str]]) -> Iterator[list[tuple[str, float]]]:
+        """Each term's candidates and their scores, best first. `added` has further candidates, by a term's key."""
+        queries = Terms.embedded(numbered(terms), self.embedder, self.progress)
+        signals = self._signals(queries)
+        describer = Describer(signals, self.structure, self.width)
+        first = describer.first_ranking()
+        if self.corpus:
+            named = signals.visible(csr_array(self.corpus.rank(queries.wording, self.pool.wording).multiply(~self.voters)))
+            # The vectors' candidates come after the corpus's, for terms that it hardly has.
+            first = named + first * (1e-6 if rerank else 0)
+        values, candidates = largest(first, self.width)
+        filled = values > 0
+        if rerank:
+            wanted = spread(filled.astype(np.float32), candidates, len(self.pool))
+            wanted += 2 * self._marked([added.get(name_key(term.name), ()) for term in terms])
+            scores = Scores.of(describer.shortlists(wanted, only_wanted=True), self._ranker().logits)
+            values, candidates, filled = scores.probabilities[:, :-1], scores.candidates, scores.filled
+        for row in range(len(terms)):
+            order = np.argsort(-values[row], kind="stable")
+            yield [(self.pool.listed.names[candidates[row, at]], float(values[row, at])) for at in order[filled[row, order]]]

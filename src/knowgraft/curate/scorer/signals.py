@@ -1,0 +1,162 @@
+"""For each query, the concepts that resemble it or that it mentions. None of this depends on edges."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
+
+from knowgraft.curate.scorer.structure import largest, spread
+from knowgraft.curate.scorer.terms import FULL, NAME, OPENING, Floats, Terms
+from knowgraft.curate.scorer.traits import COUNTED_MENTIONS, Traits
+from knowgraft.curate.scorer.wording import mentions
+from knowgraft.knowledge import Indices
+from knowgraft.progress import Progress, no_progress
+
+NEIGHBOURS = 40
+# A word in more concepts than this finds no neighbours, which keeps the search linear.
+MAX_FREQUENCY = 400
+SIMILARITIES_AT_ONCE = 1 << 24
+# name: (the query's view, the concept's view)
+SEARCHES = {"alike": (FULL, FULL), "named alike": (NAME, NAME), "opens alike": (OPENING, OPENING), "genus": (OPENING, NAME)}
+
+
+class Signals:
+    """`weights` holds matrices of queries by concepts. `nearest` is each query's best similarity in each search."""
+
+    def __init__(
+        self,
+        queries: Terms,
+        pool: Terms,
+        own: Indices | None = None,
+        hidden: csr_array | None = None,
+        voters: NDArray[np.bool_] | None = None,
+        progress: Progress = no_progress,
+    ) -> None:
+        """Queries that are in the pool give their places as `own`. Each is blind to its row of `hidden`.
+
+        Where only some of the pool have parents, `voters` marks them, and they are searched apart.
+        """
+        self.queries, self.pool, self.own, self.voters = queries, pool, own, voters
+        if hidden is None:
+            places = np.zeros((len(queries), 0), np.int64) if own is None else own[:, None]
+            hidden = spread(np.ones(places.shape, np.float32), places, len(pool))
+        self.hidden = hidden.astype(bool)
+        self.groups = [np.arange(len(pool))] if voters is None else [np.flatnonzero(voters), np.flatnonzero(~voters)]
+        self.weights: dict[str, csr_array] = {}
+        self.nearest: dict[str, Floats] = {}
+        self._search_vectors(progress)
+        self._search_words()
+
+    @property
+    def closeness(self) -> Floats:
+        """How near each query is to anything in the pool."""
+        return (self.nearest["alike"] + self.nearest["named alike"]) / 2
+
+    def visible(self, matrix: csr_array, rows: slice = slice(None)) -> csr_array:
+        return csr_array(matrix - matrix.multiply(self.hidden[rows]))
+
+    @cached_property
+    def mentions(self) -> dict[str, csr_array]:
+        if self.own is not None:
+            return {kind: self.visible(matrix[self.own]) for kind, matrix in self.pool.own_mentions.items()}
+        found = mentions(self.queries.wording, self.pool.wording)
+        return {kind: self.visible(matrix) for kind, matrix in found.items()}
+
+    @cached_property
+    def mentioned(self) -> dict[str, csr_array]:
+        """The same shape as `mentions`, for concepts that mention the query."""
+        if self.own is not None:
+            return {kind: csr_array(matrix.T)[self.own] for kind, matrix in self.pool.own_mentions.items()}
+        return {kind: csr_array(matrix.T) for kind, matrix in mentions(self.pool.wording, self.queries.wording).items()}
+
+    @cached_property
+    def pool_traits(self) -> Traits:
+        matrices = (self.pool.own_mentions[kind] for kind in COUNTED_MENTIONS)
+        return Traits.of(self.pool, self.pool, [matrix.sum(axis=0) - matrix.diagonal() for matrix in matrices])
+
+    @cached_property
+    def query_traits(self) -> Traits:
+        if self.own is not None:
+            return self.pool_traits[self.own]
+        return Traits.of(self.queries, self.pool, [self.mentioned[kind].sum(axis=1) for kind in COUNTED_MENTIONS])
+
+    @cached_property
+    def bags(self) -> dict[str, tuple[csr_array, csr_array]]:
+        """The queries' and the pool's."""
+        held = self.pool.weighted(self.pool)
+        asked = held if self.queries is self.pool else self.queries.weighted(self.pool)
+        return {kind: (asked[kind], held[kind]) for kind in held}
+
+    def _search_vectors(self, progress: Progress) -> None:
+        done: dict[tuple[int, int], list[tuple[torch.Tensor, torch.Tensor]]] = {}
+        for step, (name, (asked, held)) in enumerate(SEARCHES.items()):
+            progress("Searching", step, len(SEARCHES))
+            views = asked * any(self.queries.listed.definitions), held * any(self.pool.listed.definitions)
+            if views not in done:
+                done[views] = [self._nearest(*views, group) for group in self.groups]
+            self.nearest[name] = torch.stack([near[:, 0] for near, _ in done[views]]).amax(0).clamp(min=0).numpy()
+            self.weights[name] = self._joined([((20 * near).softmax(1) * (near > -2), at) for near, at in done[views]])
+            if name == "alike":
+                self.weights["loosely alike"] = self._joined(
+                    [((6 * near).softmax(1) * (near > -2), at) for near, at in done[views]]
+                )
+                self.weights["explained by"] = self._joined([(self._regress(at, near > -2), at) for near, at in done[views]])
+        progress("Searching", 1, 1)
+
+    def _nearest(self, asked: int, held: int, group: Indices) -> tuple[torch.Tensor, torch.Tensor]:
+        """Similarities, of which -2 marks a hidden concept, and places in the pool."""
+        pool, hidden, parts = self.pool.vectors[torch.from_numpy(group), held], self.hidden[:, group], []
+        for rows in slices(len(self.queries), max(64, SIMILARITIES_AT_ONCE // len(group))):
+            similarities = self.queries.vectors[rows, asked] @ pool.T
+            similarities.numpy()[hidden[rows].nonzero()] = -2
+            parts.append(similarities.topk(min(NEIGHBOURS, len(group))))
+        near, places = (torch.cat(side) for side in zip(*parts, strict=True))
+        return near, torch.from_numpy(group)[places]
+
+    def _regress(self, places: torch.Tensor, seen: torch.Tensor) -> torch.Tensor:
+        """Kernel ridge weights. Unlike a plain vote, they do not count ten near-copies as ten witnesses."""
+        parts = []
+        for rows in slices(len(places), 512):
+            both = torch.cat([self.queries.vectors[rows, None, :OPENING], self.pool.vectors[places[rows], :OPENING]], 1)
+            both = both.flatten(2)
+            kernel = torch.exp(both @ both.mT - 2)[:, 1:] * seen[rows, :, None]
+            among = kernel[:, :, 1:] * seen[rows, None] + 0.3 * torch.eye(places.shape[1])
+            parts.append(torch.cholesky_solve(kernel[:, :, :1], torch.linalg.cholesky(among))[..., 0])
+        return torch.cat(parts)
+
+    def _joined(self, parts: list[tuple[torch.Tensor, torch.Tensor]]) -> csr_array:
+        values, places = (torch.cat(side, 1).numpy() for side in zip(*parts, strict=True))
+        return spread(values, places, len(self.pool))
+
+    def _search_words(self) -> None:
+        for kind in ("name", "head", "opening", "text", "letters"):
+            asked, held = self.bags[kind]
+            found = [self._sharing_words(asked, held, group, kind) for group in self.groups]
+            self.weights[f"shares {kind}"] = sum(found[1:], found[0])
+        self.weights["defined"] = self.mentions["defined as"] + self.mentions["defined first by"]
+        self.weights["named"] = (
+            self.mentions["headed most by"] + self.mentions["named after"] / 2 + self.mentions["ends in letters of"]
+        )
+
+    def _sharing_words(self, asked: csr_array, held: csr_array, group: Indices, kind: str) -> csr_array:
+        index = csr_array(held[group].T)
+        frequencies = np.diff(index.indptr)
+        index.data[np.repeat(frequencies > MAX_FREQUENCY, frequencies)] = 0
+        index.eliminate_zeros()
+        index = csr_array((index.data, group[index.indices], index.indptr), shape=held.shape[::-1])
+        parts = [largest(self.visible(asked[rows] @ index, rows), NEIGHBOURS) for rows in slices(asked.shape[0], 1024)]
+        weights = vstack([spread(_shares(near), places, len(self.pool)) for near, places in parts], format="csr")
+        return csr_array(weights)
+
+
+def _shares(similarities: Floats) -> Floats:
+    """Weights that favour the nearest, and sum to less than 1 when even that one is far."""
+    sharpened = similarities**3
+    return sharpened / (sharpened.sum(axis=1, keepdims=True) + 0.05)  # type: ignore[no-any-return]
+
+
+def slices(size: int, step: int) -> Iterator[slice]:
+    return (slice(start, min(size, start + step)) for start in range(0, size, step))

@@ -1,0 +1,110 @@
+"""Terms as the scorer sees them: words, weighted bags of words, and vectors."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from sklearn.feature_extraction import FeatureHasher
+
+from knowgraft.curate.scorer.wording import MAX_WORDS, OPENING_WORDS, STOP, Wording, mentions, without_subject
+from knowgraft.engine import Embedder
+from knowgraft.knowledge import Indices, Taxonomy
+from knowgraft.progress import Progress, no_progress
+
+Floats = NDArray[np.float32]
+NAME, FULL, OPENING = range(3)
+BAG_SIZE = 1 << 30
+STEM_LETTERS = 5
+# The bag in which a bag's words are counted, where that is not "text".
+_COUNTED_IN = {"letters": "letters", "name stems": "stems", "stems": "stems"}
+UNRELATED_TEXTS = Path(__file__).with_name("unrelated.txt")
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    listed: Taxonomy  # its edges are not looked at
+    vectors: torch.Tensor  # (terms, NAME | FULL | OPENING, dimensions), of length 1
+    precision: str
+
+    @classmethod
+    def embedded(cls, listed: Taxonomy, embedder: Embedder, progress: Progress = no_progress) -> "Terms":
+        unrelated = UNRELATED_TEXTS.read_text(encoding="utf-8").splitlines()
+        views = [_views(*term) for term in zip(listed.names, listed.definitions, strict=True)]
+        rows: dict[str, int] = {}
+        places = torch.tensor([[rows.setdefault(text, len(rows)) for text in texts] for texts in views])
+        embedded = embedder.embed([*rows, *unrelated], progress)
+        vectors = torch.nn.functional.normalize(torch.from_numpy(embedded.vectors))
+        # Models differ in how alike they find unrelated texts. Without that offset, one scorer suits them all.
+        vectors = torch.nn.functional.normalize(vectors[: len(rows)] - vectors[len(rows) :].mean(0))
+        return cls(listed, vectors[places] if any(listed.definitions) else _thrice(vectors, places), embedded.precision)
+
+    def __len__(self) -> int:
+        return len(self.listed)
+
+    def subset(self, keep: NDArray[np.bool_]) -> "Terms":
+        return Terms(self.listed.subset(keep), self.vectors[torch.from_numpy(keep)], self.precision)
+
+    @cached_property
+    def wording(self) -> Wording:
+        return Wording(self.listed)
+
+    @cached_property
+    def own_mentions(self) -> dict[str, csr_array]:
+        return mentions(self.wording, self.wording)
+
+    @cached_property
+    def bags(self) -> dict[str, csr_array]:
+        """Which words, or runs of letters, each term has."""
+        names, definitions = self.wording.names, self.wording.definitions
+        texts = [name + definition for name, definition in zip(names, definitions, strict=True)]
+        spaced = (f" {' '.join(name)} " for name in names)
+        return {
+            "name": _bags(names),
+            "head": _bags(self.wording.heads),
+            "opening": _bags(self.wording.openings),
+            "text": _bags(texts),
+            "name stems": _bags([word[:STEM_LETTERS] for word in name] for name in names),
+            "stems": _bags([word[:STEM_LETTERS] for word in text] for text in texts),
+            "letters": _bags([name[at : at + 4] for at in range(len(name) - 3)] for name in spaced),
+        }
+
+    def weighted(self, pool: "Terms") -> dict[str, csr_array]:
+        """Bags of length 1 over the pool's words, in which a word counts by how rare it is there."""
+        found = {}
+        for kind, bag in self.bags.items():
+            words, counts = pool.vocabularies[_COUNTED_IN.get(kind, "text")]
+            places = np.searchsorted(words, bag.indices)
+            known = words[places] == bag.indices
+            weights = np.log1p(len(pool) / np.where(known, counts[places], 1), dtype=np.float32)
+            rows = np.repeat(np.arange(len(self)), np.diff(bag.indptr))
+            weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
+            found[kind] = csr_array((weights[known], (rows[known], places[known])), shape=(len(self), len(words)))
+        return found
+
+    @cached_property
+    def vocabularies(self) -> dict[str, tuple[Indices, Indices]]:
+        """The words that occur, and in how many terms each does. The last stands for none."""
+        kinds = ("text", "letters", "stems")
+        return {kind: np.unique(np.append(self.bags[kind].indices, BAG_SIZE), return_counts=True) for kind in kinds}
+
+
+def _views(name: str, definition: str) -> tuple[str, str, str]:
+    if not definition:
+        return name, name, name
+    opening = without_subject(definition).split()[:OPENING_WORDS]
+    return name, f"{name}: {' '.join(definition.split()[:MAX_WORDS])}", " ".join(opening)
+
+
+def _thrice(vectors: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
+    """Names alone: the three views are one, and share their memory."""
+    return vectors[places[:, :1]].expand(-1, 3, -1)
+
+
+def _bags(texts: Iterable[Sequence[str]]) -> csr_array:
+    hasher = FeatureHasher(BAG_SIZE, input_type="string", alternate_sign=False, dtype=np.float32)
+    return csr_array(hasher.transform(set(text) - {STOP} for text in texts))

@@ -1,0 +1,118 @@
+"""The review sheet: proposed changes that a person accepts or corrects in a spreadsheet."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from knowgraft.errors import KnowgraftError
+from knowgraft.formats.grids import read_grid
+from knowgraft.formats.options import spelling_key, spellings
+from knowgraft.formats.source import Source
+from knowgraft.formats.spreadsheets import csv_bytes, xlsx_bytes
+from knowgraft.knowledge import Taxonomy
+from knowgraft.output import StrPath, atomic_output, check_apart, check_output
+
+SHEET_FORMAT_VERSION = 1
+ACTIONS = ("add", "move", "attach", "detach", "reverse", "review")
+NEW = "new"
+# title: width
+COLUMNS = {"accept": 9, "action": 9, "concept": 36, "old parent": 30, "new parent": 30, "score": 8, "why": 70,
+    "other parents": 50, "definition": 50, "synonyms": 20, "version": 20}
+_NEEDED = ("accept", "action", "concept", "newparent")
+# With the words that Excel gives a tick box in its larger languages.
+_ANSWERS = spellings({"yes": "yes y x 1 1.0 true ok accept accepted ✓ ✔ ☑ ja j oui si sí sim да wahr vrai verdadero vero истина",
+    "no": "no n 0 0.0 false - reject rejected ☐ nein non não нет falsch faux falso ложь"})
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A row. Concepts are written "name [id]", which a spreadsheet cannot mistake for a number or a date."""
+
+    action: str
+    concept: str
+    old_parent: str = ""
+    new_parent: str = ""
+    score: float = 0.0
+    why: str = ""
+    other_parents: str = ""
+    definition: str = ""
+    synonyms: str = ""
+
+
+@dataclass(frozen=True)
+class Review:
+    accepted: list[tuple[str, Proposal]]  # each with its place in the file
+    rows: int
+    digests: set[str]  # of the taxonomies that the rows were made for
+
+
+def label(name: str, concept_id: str) -> str:
+    return f"{name} [{concept_id or NEW}]"
+
+
+def short_digest(taxonomy: Taxonomy) -> str:
+    return taxonomy.digest[:12]
+
+
+def check_sheet(path: StrPath | None, overwrite: bool, *inputs: object) -> None:
+    if path is not None:
+        if Path(path).suffix.lower() not in (".csv", ".tsv", ".xlsx"):
+            raise KnowgraftError(f"The review sheet {path} should end in .csv, .tsv or .xlsx.")
+        check_apart(path, *inputs)
+        check_output(path, overwrite)
+
+
+def write_sheet(proposals: Sequence[Proposal], taxonomy: Taxonomy, path: StrPath, overwrite: bool) -> None:
+    def rows() -> Iterator[list[str | float]]:
+        yield list(COLUMNS)
+        for each in proposals:
+            texts = each.concept + each.definition + each.synonyms
+            # Saving as plain CSV turns letters that the code page lacks into "?". The last mark lets that show.
+            version = f"v{SHEET_FORMAT_VERSION}-{short_digest(taxonomy)}{'' if texts.isascii() or '?' in texts else '-u'}"
+            cells = vars(each) | {"score": round(each.score, 3)}
+            yield ["", *cells.values(), version]
+
+    suffix = Path(path).suffix.lower()
+    if suffix == ".xlsx":
+        data = xlsx_bytes(rows(), "Review", list(COLUMNS.values()), ("yes", "no"))
+    else:
+        data = csv_bytes(rows(), "\t" if suffix == ".tsv" else ",")
+    with atomic_output(path, overwrite) as staged:
+        staged.write_bytes(data)
+
+
+def read_sheet(path: StrPath) -> Review:
+    grid = read_grid(Source(path), lambda cells: len({*map(spelling_key, cells)}.intersection(_NEEDED)) // 2)
+    keys = list(map(spelling_key, grid.header))
+    if missing := [title for title in COLUMNS if spelling_key(title) in _NEEDED and spelling_key(title) not in keys]:
+        raise grid.error(f"it has no column {missing[0]!r}. Give a sheet that `place` or `audit` wrote, with its header.")
+    accepted, digests, rows = [], set(), 0
+    for row, values in enumerate(zip(*grid.columns, strict=True)):
+        if list(values) == grid.header:
+            continue
+        cells = {spelling_key(title): "" for title in COLUMNS} | dict(reversed(list(zip(keys, values, strict=True))))
+        if not cells["concept"] and not cells["action"]:
+            continue
+        rows += 1
+        if version := re.fullmatch(r"v(\d+)-(\w+)(-u)?.*", cells["version"].lower()):
+            if int(version[1]) > SHEET_FORMAT_VERSION:
+                raise grid.error("it was written by a newer knowgraft. Upgrade knowgraft to apply it.")
+            digests.add(version[2])
+        answer = _ANSWERS.get(cells["accept"].casefold().rstrip(".!\ufe0f") or "no")
+        if answer is None:
+            raise grid.error(f"accept is {cells['accept']!r}. Write yes, or no, or leave it empty.", row)
+        if answer == "no":
+            continue
+        if (action := cells["action"].casefold()) not in ACTIONS:
+            raise grid.error(f"the action is {cells['action']!r}. Use one of: {', '.join(ACTIONS)}.", row)
+        if version and version[3] and "?" in cells["concept"] + cells["definition"] + cells["synonyms"]:
+            raise grid.error(
+                "a '?' stands where a letter may have been lost in saving. Retype it and save as CSV UTF-8 or xlsx; "
+                "if the '?' is meant, empty the row's version cell.",
+                row,
+            )
+        texts = {name: cells[name] for name in ("definition", "synonyms")}
+        proposal = Proposal(action, cells["concept"], cells["oldparent"], cells["newparent"], 0.0, **texts)
+        accepted.append((f"{grid.name}, {grid.unit} {grid.lines[row]}", proposal))
+    return Review(accepted, rows, digests)

@@ -1,0 +1,98 @@
+"""OBO, OBO Graphs JSON and WN-LMF."""
+
+import re
+from typing import Any
+
+from knowgraft.formats import obo
+from knowgraft.formats.editing import markup
+from knowgraft.formats.editing.change import Change, Lines
+from knowgraft.formats.editing.documents import rewritten
+from knowgraft.formats.options import relation_name
+from knowgraft.formats.rdf import OBO
+from knowgraft.knowledge import IS_A
+
+_CLAUSE = re.compile(r"\s*(id|is_a):\s*((?:\\.|[^\s!{])+)")
+# The clauses that the format puts after is_a.
+_AFTER_IS_A = re.compile(r"\s*(intersection_of|union_of|equivalent_to|disjoint_from|relationship|created_by|creation_date):")
+
+
+def _lost_ids(change: Change) -> set[tuple[str, str]]:
+    """The lost edges, under every id that their parents go by."""
+    ids, others = change.after.ids, dict[str, list[str]]()
+    for alias, concept_id in change.draft.aliases.items():
+        others.setdefault(concept_id, []).append(alias)
+    return {(ids[child], key) for child, parent in change.lost for key in (ids[parent], *others.get(ids[parent], ()))}
+
+
+def edit_obo(change: Change) -> bytes:
+    lines, after, lost = Lines(change.source), change.after, _lost_ids(change)
+    term, in_term, past_is_a, last_term_line = "", False, False, len(lines) - 1
+    anchors: dict[str, int] = {}  # the line after which a term's new is_a goes
+    for at in range(len(lines)):
+        line = lines[at]
+        if line.lstrip().startswith("["):
+            in_term, past_is_a, term = line.strip() == "[Term]", False, ""
+        if not in_term or not line.strip():
+            continue
+        last_term_line, past_is_a = at, past_is_a or bool(_AFTER_IS_A.match(line))
+        if clause := _CLAUSE.match(line):
+            named = obo.compact_id(re.sub(r"\\(.)", r"\1", clause[2]))
+            if clause[1] == "id":
+                term = named
+            elif (term, named) in lost:
+                lines[at] = None
+        if not past_is_a:
+            anchors[term] = at
+    for concept, (_, gained) in change.moves.items():
+        clauses = (f"is_a: {obo.written_id(after.ids[at])} ! {' '.join(after.names[at].split())}" for at in gained)
+        lines.insert_after(anchors[after.ids[concept]], *clauses)
+    lines.insert_after(last_term_line, *(line for at in change.added for line in obo.stanza(after[after.ids[at]])))
+    return lines.to_bytes()
+
+
+def edit_obo_graphs(change: Change) -> bytes:
+    graphs, after, lost = change.source.json["graphs"], change.after, _lost_ids(change)
+    addresses = {obo.compact_id(node["id"]): node["id"] for graph in graphs for node in graph.get("nodes") or ()}
+    expanded = any(address != key for key, address in addresses.items())
+
+    def is_lost(edge: dict[str, Any]) -> bool:
+        ends = obo.compact_id(edge.get("sub") or edge["subj"]), obo.compact_id(edge["obj"])
+        return ends in lost and relation_name(obo.local_name(edge["pred"])) == IS_A
+
+    for graph in graphs:
+        if graph.get("edges"):
+            graph["edges"] = [edge for edge in graph["edges"] if not is_lost(edge)]
+    main = max(graphs, key=lambda graph: len(graph.get("nodes") or ()))
+    for concept in (after[after.ids[at]] for at in change.added):
+        purl = OBO + concept.id.replace(":", "_")
+        addresses[concept.id] = purl if expanded and obo.compact_id(purl) == concept.id else concept.id
+        meta: dict[str, Any] = {"definition": {"val": concept.definition}} if concept.definition else {}
+        meta |= {"synonyms": [{"pred": "hasRelatedSynonym", "val": text} for text in concept.synonyms]} if concept.synonyms else {}
+        main["nodes"].append({"id": addresses[concept.id], "lbl": concept.name, "type": "CLASS"} | ({"meta": meta} if meta else {}))
+    gained = ([addresses[after.ids[at]] for at in edge] for edge in change.gained)
+    main["edges"] = [*(main.get("edges") or ()), *({"sub": child, "pred": "is_a", "obj": parent} for child, parent in gained)]
+    return rewritten(change)
+
+
+def edit_lmf(change: Change) -> bytes:
+    resource, after, part = markup.parsed(change), change.after, change.options.pos[0]
+    synsets = {synset.get("id"): synset for synset in resource.iter("Synset")}
+    lost, both_ways = _lost_ids(change), resource.find(".//SynsetRelation[@relType='hyponym']") is not None
+    for link in list(resource.iter("SynsetRelation")):
+        ends, kind = (link.getparent().get("id"), link.get("target")), link.get("relType", "").removeprefix("instance_")
+        if (kind == "hypernym" and ends in lost) or (kind == "hyponym" and ends[::-1] in lost):
+            markup.remove(link)
+    lexicon = synsets[after.ids[0]].getparent()
+    for concept in (after[after.ids[at]] for at in change.added):
+        for number, word in enumerate((concept.name, *concept.synonyms), start=1):
+            entry = markup.add(lexicon, "LexicalEntry", {"id": f"{concept.id}-w{number}"}, before=("Synset", "ExternalSynset"))
+            markup.add(entry, "Lemma", {"writtenForm": word, "partOfSpeech": part})
+            markup.add(entry, "Sense", {"id": f"{concept.id}-s{number}", "synset": concept.id})
+        attributes = {"id": concept.id, "ili": "", "partOfSpeech": part}
+        synsets[concept.id] = markup.add(lexicon, "Synset", attributes, before=("SyntacticBehaviour",))
+        if concept.definition:
+            markup.add(synsets[concept.id], "Definition", {}, concept.definition)
+    for child, parent in ([after.ids[at] for at in edge] for edge in change.gained):
+        for start, kind, end in [(child, "hypernym", parent), (parent, "hyponym", child)][: 1 + both_ways]:
+            markup.add(synsets[start], "SynsetRelation", {"relType": kind, "target": end}, before=("Example",))
+    return markup.serialised(change, resource)

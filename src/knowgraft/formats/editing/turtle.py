@@ -1,0 +1,121 @@
+"""Statements cut out of Turtle, N-Triples or N-Quads, with every other character left in place."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from urllib.parse import urljoin
+
+import pyoxigraph as ox
+
+from knowgraft.formats.editing.change import Change, Lines
+from knowgraft.formats.rdf import OWL, RDF, RELATIVE
+
+Link = tuple[str, str, str]
+Statement = tuple[str, str, str | ox.Literal]
+ANNOTATED = [OWL + "annotated" + part for part in ("Source", "Property", "Target")]
+_TOKEN = re.compile(
+    r"""\#[^\r\n]*|<[^<>\s]*>|\"{3}(?:\\.|[^\\])*?\"{3}(?!\")|'{3}(?:\\.|[^\\])*?'{3}(?!')|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'
+    |(?:\\.|[^\s<>"'\#;,.()\[\]{}\\]|\.(?=[\w%-]))+|\S""",
+    re.VERBOSE | re.DOTALL,
+)
+Token = re.Match[str]
+
+
+def edit(change: Change, lost: set[Link], gained: list[Statement]) -> bytes:
+    lines, names = Lines(change.source), _Names()
+    text, pieces, done = lines.raw, [], 0
+    for start, end in [cut for statement in _statements(text, names) for cut in _cuts(statement, names, lost)]:
+        # Comments stay, even in the middle of what goes.
+        comments = [token[0] for token in _TOKEN.finditer(text, start, end) if token[0].startswith("#")]
+        pieces += [text[done:start], *(f" {comment}{lines.end}" for comment in comments)]
+        done = end
+    pieces += [text[done:], "" if text.endswith(("\n", "\r")) else lines.end]
+    for _, about_one in groupby(gained, key=lambda statement: statement[0]):
+        written = [[names.shortened(part) if isinstance(part, str) else str(part) for part in each] for each in about_one]
+        if names.prefixes:
+            listed = f" ;{lines.end}    ".join(f"{predicate} {value}" for _, predicate, value in written)
+            pieces.append(f"{lines.end}{written[0][0]} {listed} .{lines.end}")
+        else:
+            pieces += [f"{' '.join(parts)} .{lines.end}" for parts in written]
+    return lines.encoded("".join(pieces))
+
+
+class _Names:
+    def __init__(self) -> None:
+        self.base, self.prefixes = RELATIVE, dict[str, str]()
+
+    def expanded(self, written: str) -> str:
+        if written.startswith("<"):
+            address = re.sub(r"\\u(\w{4})|\\U(\w{8})", lambda code: chr(int(code[1] or code[2], 16)), written[1:-1])
+            joined = address if re.match(r"[a-zA-Z][\w+.-]*:", address) else urljoin(self.base, address)
+            return joined + "#" * (address.endswith("#") and not joined.endswith("#"))
+        prefix, colon, local = written.partition(":")
+        return self.prefixes[prefix] + local.replace("\\", "") if colon and prefix in self.prefixes else written
+
+    def shortened(self, address: str) -> str:
+        for prefix, space in self.prefixes.items():
+            if address.startswith(space) and re.fullmatch(r"\w[\w-]*", address[len(space) :], re.ASCII):
+                return "a" if address == RDF + "type" else f"{prefix}:{address[len(space) :]}"
+        return f"<{address.removeprefix(RELATIVE)}>"
+
+
+def _statements(text: str, names: _Names) -> Iterator[list[Token]]:
+    """Each statement's tokens, with its full stop. Prefixes are noted as they come."""
+    tokens, statement = (token for token in _TOKEN.finditer(text) if not token[0].startswith("#")), []
+    for token in tokens:
+        word = token[0].lower().removeprefix("@")
+        if not statement and word == "prefix":
+            prefix = next(tokens)[0].removesuffix(":")
+            names.prefixes[prefix] = names.expanded(next(tokens)[0])
+        elif not statement and word == "base":
+            names.base = names.expanded(next(tokens)[0])
+        elif word in "{}":  # a named graph
+            statement = []
+        elif word == ".":
+            yield [*statement, token]
+            statement = []
+        else:
+            statement.append(token)
+
+
+def _split(tokens: list[Token], mark: str) -> list[list[Token]]:
+    parts, depth = list[list[Token]]([[]]), 0
+    for token in tokens:
+        depth += (token[0] in "[(") - (token[0] in "])")
+        if token[0] == mark and not depth:
+            parts.append([])
+        else:
+            parts[-1].append(token)
+    return list(filter(None, parts))
+
+
+def _cuts(statement: list[Token], names: _Names, lost: set[Link]) -> Iterator[tuple[int, int]]:
+    """The spans to cut from one statement, in order."""
+    words = [names.expanded(token[0]) for token in statement]
+    annotated = tuple(words[words.index(name) + 1] if name in words else "" for name in ANNOTATED)
+    # An editor would bring an edge back from its annotation.
+    if annotated in lost:
+        yield statement[0].start(), statement[-1].end()
+        return
+    clauses = _split(statement[1:-1], ";")
+    objects = [_split(clause[1:], ",") for clause in clauses]
+    doomed = [
+        [(words[0], names.expanded(clause[0][0]), names.expanded(each[0][0])) in lost for each in listed]
+        for clause, listed in zip(clauses, objects, strict=True)
+    ]
+    whole = [bool(marks) and all(marks) for marks in doomed]
+    if whole and all(whole):
+        yield statement[0].start(), statement[-1].end()
+        return
+    cuts = list(_without(clauses, whole))
+    cuts += [cut for listed, marks in zip(objects, doomed, strict=True) if not all(marks) for cut in _without(listed, marks)]
+    yield from sorted(cuts)
+
+
+def _without(items: list[list[Token]], doomed: list[bool]) -> Iterator[tuple[int, int]]:
+    """Spans that take some items out of a list, each with one separator."""
+    for at in (at for at, is_doomed in enumerate(doomed) if is_doomed):
+        if all(doomed[:at]):
+            yield items[at][0].start(), items[at + 1][0].start()
+        else:
+            yield items[at - 1][-1].end(), items[at][-1].end()

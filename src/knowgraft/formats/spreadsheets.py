@@ -1,0 +1,52 @@
+"""Rows as CSV or xlsx, in which no text can become a formula."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+from knowgraft.errors import KnowgraftError
+from knowgraft.formats.grids import FORMULA
+
+XLSX_MAX_ROWS, XLSX_MAX_CHARACTERS = 1_048_576, 32_767
+Rows = Iterable[Sequence[str | float]]
+
+
+def as_csv_text(cell: str) -> str:
+    return "'" + cell if FORMULA.match(cell) else cell
+
+
+def csv_bytes(rows: Rows, delimiter: str) -> bytes:
+    text = io.StringIO()
+    safe = ([as_csv_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    csv.writer(text, delimiter=delimiter).writerows(safe)
+    # Without a byte order mark, Excel would misread anything but ASCII.
+    return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
+
+
+def xlsx_bytes(rows: Rows, title: str, widths: Sequence[int] = (30,) * 5, first_column_offers: Sequence[str] = ()) -> bytes:
+    import xlsxwriter
+
+    data, number = io.BytesIO(), 0
+    with xlsxwriter.Workbook(data, {"in_memory": True}) as book:
+        sheet, text = book.add_worksheet(title), book.add_format({"num_format": "@"})
+        for column, width in enumerate(widths):
+            sheet.set_column(column, column, width, text)
+        sheet.freeze_panes(1, 0)
+        for number, row in enumerate(rows):
+            if number >= XLSX_MAX_ROWS or max(len(str(cell)) for cell in row) > XLSX_MAX_CHARACTERS:
+                raise KnowgraftError(
+                    f"A sheet holds {XLSX_MAX_ROWS:,} rows and {XLSX_MAX_CHARACTERS:,} characters a cell, and the "
+                    f"row that starts {str(next(filter(None, row)))[:80]!r} goes past that. Write CSV instead."
+                )
+            for column, cell in enumerate(row):
+                if not isinstance(cell, str):
+                    sheet.write_number(number, column, cell)
+                elif cell.startswith("<r>") and cell.endswith("</r>"):  # the library would take it for its own markup
+                    sheet.write_rich_string(number, column, cell[0], cell[1], cell[2:])
+                elif cell:
+                    sheet.write_string(number, column, cell)
+        if first_column_offers and number:
+            offer = {"validate": "list", "source": list(first_column_offers), "show_error": False}
+            sheet.data_validation(1, 0, number, 0, offer)
+            sheet.autofilter(0, 0, number, len(widths) - 1)
+    return data.getvalue()
