@@ -100,8 +100,9 @@ def main():
         right.append(lists[-1].among(structure.parents))
     trained = {rankers.KNOWN: from_scratch(rankers.KNOWN, Shortlists.joined(lists), np.concatenate(right))}
     del lists
-    trained |= learn_rounds(list(embedded(GUESSED_SIZES)), from_scratch)
+    trained |= learn_rounds(list(embedded(GUESSED_SIZES)), from_scratch)[0]
     save_file(rankers.arrays_of(trained), rankers.PRIOR)
+    rankers.PRIOR.chmod(0o644)
 
 
 if __name__ == "__main__":

@@ -31,12 +31,13 @@ class Shortlists:
     candidates: Indices  # (queries, places)
     filled: NDArray[np.bool_]  # which places hold a candidate
     features: NDArray[np.float16]  # (queries, places, features)
+    queries: Indices
 
     def __len__(self) -> int:
         return len(self.candidates)
 
     def __getitem__(self, rows: Indices | slice | NDArray[np.bool_]) -> "Shortlists":
-        return Shortlists(self.candidates[rows], self.filled[rows], self.features[rows])
+        return Shortlists(self.candidates[rows], self.filled[rows], self.features[rows], self.queries[rows])
 
     @classmethod
     def joined(cls, parts: "list[Shortlists]") -> "Shortlists":
@@ -67,7 +68,7 @@ class Describer:
                 *self._standing(rows, candidates),
             ]
             features = torch.from_numpy(np.stack(np.broadcast_arrays(*columns), dtype=np.float32))
-            yield Shortlists(candidates, values > 0, features.permute(1, 2, 0).half().contiguous().numpy())
+            yield Shortlists(candidates, values > 0, features.permute(1, 2, 0).half().contiguous().numpy(), np.arange(rows.start, rows.stop))
 
     def first_ranking(self) -> csr_array:
         """(queries, concepts): the rough scores that decide who is a candidate."""

@@ -19,6 +19,10 @@ from knowgraft.knowledge import Indices
 from knowgraft.progress import Progress, no_progress
 
 
+# Logits to add to a ranker's.
+Correction = Callable[[Shortlists], Floats]
+
+
 @dataclass(frozen=True)
 class Scores:
     candidates: Indices
@@ -52,20 +56,30 @@ def among_themselves(terms: Terms, progress: Progress = no_progress) -> Signals:
     return Signals(terms, terms, np.arange(len(terms)), progress=progress)
 
 
-def guess(signals: Signals, rankers: Sequence[Ranker], wanted: csr_array | None = None, progress: Progress = no_progress) -> Scores:
-    structure = Structure.unknown(len(signals.pool))
-    for number, ranker in enumerate(rankers):
-        progress("Ranking", number, len(rankers))
-        scores = Scores.of(Describer(signals, structure).shortlists(wanted), ranker.logits)
+def guess(
+    signals: Signals,
+    rankers: Sequence[Ranker],
+    wanted: csr_array | None = None,
+    corrections: Sequence[Sequence[Correction]] = ((),) * len(ROUNDS),
+    progress: Progress = no_progress,
+) -> Scores:
+    """`corrections` holds those of each round."""
+    structure, size = Structure.unknown(len(signals.pool)), len(signals.queries)
+    for number in range(len(rankers)):
+
+        def logits(lists: Shortlists, number: int = number) -> Floats:
+            progress("Ranking", number * size + int(lists.queries[-1]) + 1, len(rankers) * size)
+            return sum((correction(lists) for correction in corrections[number]), rankers[number].logits(lists))
+
+        scores = Scores.of(Describer(signals, structure).shortlists(wanted), logits)
         structure = scores.structure()
-    progress("Ranking", 1, 1)
     return scores
 
 
 def learn_rounds(
     lessons: Sequence[Terms], learn: Callable[[str, Shortlists, NDArray[np.bool_]], Ranker], progress: Progress = no_progress
-) -> dict[str, Ranker]:
-    """A ranker for each round, from hierarchies that are guessed as if their edges were unknown."""
+) -> tuple[dict[str, Ranker], list[Scores]]:
+    """A ranker for each round, from hierarchies guessed as if their edges were unknown; and the last scores."""
     signals, rankers = [], {}
     for terms in lessons:
         progress("Reading the examples", len(signals), len(lessons))
@@ -78,6 +92,7 @@ def learn_rounds(
         lists = [Shortlists.joined(list(Describer(*each).shortlists())) for each in zip(signals, structures, strict=True)]
         right = np.concatenate([each.among(parents) for each, parents in zip(lists, answers, strict=True)])
         ranker = rankers[name] = learn(name, Shortlists.joined(lists), right)
-        structures = [Scores.of([each], ranker.logits).structure() for each in lists]
+        scores = [Scores.of([each], ranker.logits) for each in lists]
+        structures = [each.structure() for each in scores]
     progress("Learning", 1, 1)
-    return rankers
+    return rankers, scores

@@ -24,7 +24,7 @@ from knowgraft.stats import calibration_error
 
 FOLDS = 5
 MAX_EXAMPLES = 6000
-EPOCHS, RATE = 4, 1.5e-3
+EPOCHS, RATE, MAX_STEPS = 8, 2e-3, 400
 
 
 def blind_to_own_edges(terms: Terms, structure: Structure, rows: Indices | None = None, progress: Progress = no_progress) -> Signals:
@@ -75,7 +75,7 @@ class KnownScorer:
         for fold in range(FOLDS):
             self.progress("Learning", fold, FOLDS)
             rows = np.flatnonzero(folds != fold)
-            rankers[f"fold {fold}"] = ranker = taught(start, lists, right, rows, EPOCHS * len(rows) // BATCH, RATE, seed)
+            rankers[f"fold {fold}"] = ranker = taught(start, lists, right, rows, min(EPOCHS * len(rows) // BATCH, MAX_STEPS), RATE, seed)
             logits[folds == fold] = ranker.logits(lists[folds == fold])
         self.progress("Learning", 1, 1)
         leaves = np.array([not taxonomy.children[at] and bool(taxonomy.parents[at]) for at in examples])
@@ -105,12 +105,10 @@ class KnownScorer:
 
     def score_own(self) -> Scores:
         """Every concept, by the ranker that did not train on it, with its own parents among the candidates."""
-        done = 0
 
         def logits(lists: Shortlists) -> Floats:
-            nonlocal done
-            folds, done = self.folds[done : done + len(lists)], done + len(lists)
-            self.progress("Ranking", done, len(self.folds))
+            folds = self.folds[lists.queries]
+            self.progress("Ranking", int(lists.queries[-1]) + 1, len(self.folds))
             found = np.full((len(lists), lists.filled.shape[1] + 1), ABSENT, np.float32)
             for fold in np.unique(folds):
                 found[folds == fold] = self.rankers[fold].logits(lists[folds == fold])

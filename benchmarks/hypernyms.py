@@ -1,0 +1,28 @@
+"""`hypernyms` on SemEval-2018 task 9: English (1A) and medical (2A)."""
+
+from functools import partial
+
+import numpy as np
+from common import MINILM, header, parser, row, timed
+
+import knowgraft
+
+if __name__ == "__main__":
+    arguments = parser(__doc__)
+    arguments.add_argument("--model", default=MINILM)
+    arguments.add_argument("--part", choices=["trial", "test"], default="test")
+    options = arguments.parse_args()
+    folder, part = options.data / "semeval2018_task9", options.part
+    header("", "ranking", "MAP", "MRR", "P@1", "P@5", "MAP by seed", "seconds, first seed")
+    for task in ("1A.english", "2A.medical"):
+        files = folder / f"{part}/data/{task}.{part}.data.txt", folder / f"vocabulary/{task}.vocabulary.txt"
+        gold, train = folder / f"{part}/gold/{task}.{part}.gold.txt", folder / f"training/data/{task}.training.data.txt"
+        for ranking, settings, seeds in (
+            ("trained", {"train": train}, 3),
+            ("trained, first ranking alone", {"train": train, "rerank": False}, 1),
+            ("trained, oracle", {"train": train, "oracle": True}, 1),
+            ("untrained", {}, 1),
+        ):
+            runs = [timed(partial(knowgraft.hypernyms, *files, options.model, gold=gold, seed=seed, **settings)) for seed in range(seeds)]
+            scores = np.array([list(result.scores.values()) for _, result in runs])
+            row(task, ranking, *scores.mean(axis=0), ", ".join(f"{each:.1f}" for each in scores[:, 0]), runs[0][0])
