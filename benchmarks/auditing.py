@@ -46,7 +46,13 @@ def figures(taxonomy, model, seed):
     findings = knowgraft.audit(damaged, model, seed=seed).findings
     found = {each.concept for each in findings[: len(moved)]} & moved.keys()
     near = sum(moved[concept] for concept in found)
-    return len(moved), 100 * len(found) / len(moved), 200 * near / len(moved), 200 * (len(found) - near) / len(moved), len(findings)
+    return (
+        len(moved),
+        100 * len(found) / len(moved),
+        200 * near / len(moved),
+        200 * (len(found) - near) / len(moved),
+        len(findings),
+    )
 
 
 if __name__ == "__main__":
@@ -55,11 +61,30 @@ if __name__ == "__main__":
     arguments.add_argument("--part", choices=["dev", "test"], default="test")
     arguments.add_argument("--seeds", type=int, default=3)
     options = arguments.parse_args()
-    header("", "moves", "top findings that are moves", "uncle moves found", "far moves found", "findings", "by seed", "reversals found", "other edges called reversed")
+    header(
+        "",
+        "moves",
+        "top findings that are moves",
+        "uncle moves found",
+        "far moves found",
+        "findings",
+        "by seed",
+        "reversals found",
+        "other edges called reversed",
+    )
     for name, file in (TEST if options.part == "test" else DEV).items():
         taxonomy = knowgraft.read_taxonomy(options.data / file)
         runs = [figures(taxonomy, options.model, seed) for seed in range(options.seeds)]
         damaged, lowered = with_reversals(taxonomy, np.random.default_rng(0))
-        called = {each.concept for each in knowgraft.audit(damaged, options.model).findings if each.code == "reversed-edge"}
+        called = {
+            each.concept for each in knowgraft.audit(damaged, options.model).findings if each.code == "reversed-edge"
+        }
         by_seed = ", ".join(f"{run[1]:.1f}" for run in runs)
-        row(name, runs[0][0], *np.mean(runs, axis=0)[1:], by_seed, f"{len(called & lowered)} of {len(lowered)}", len(called - lowered))
+        row(
+            name,
+            runs[0][0],
+            *np.mean(runs, axis=0)[1:],
+            by_seed,
+            f"{len(called & lowered)} of {len(lowered)}",
+            len(called - lowered),
+        )

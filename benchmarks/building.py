@@ -26,7 +26,10 @@ def wordnet_subtrees(options):
         trees = [given.subset(given.trees == number) for number in range(given.trees.max() + 1)]
         for examples, seeds in ((None, 1), (train, options.seeds)):
             runs = [
-                f1(knowgraft.build(tree, model=options.model, learn_from=examples, gold=tree, seed=seed) for tree in trees)
+                f1(
+                    knowgraft.build(tree, model=options.model, learn_from=examples, gold=tree, seed=seed)
+                    for tree in trees
+                )
                 for seed in range(seeds)
             ]
             by_seed = ", ".join(f"{edge:.1f} / {ancestor:.1f}" for edge, ancestor in runs)

@@ -23,6 +23,9 @@ if __name__ == "__main__":
             ("trained, oracle", {"train": train, "oracle": True}, 1),
             ("untrained", {}, 1),
         ):
-            runs = [timed(partial(knowgraft.hypernyms, *files, options.model, gold=gold, seed=seed, **settings)) for seed in range(seeds)]
+            runs = [
+                timed(partial(knowgraft.hypernyms, *files, options.model, gold=gold, seed=seed, **settings))
+                for seed in range(seeds)
+            ]
             scores = np.array([list(result.scores.values()) for _, result in runs])
             row(task, ranking, *scores.mean(axis=0), ", ".join(f"{each:.1f}" for each in scores[:, 0]), runs[0][0])

@@ -20,7 +20,9 @@ def vote(terms, taxonomy, model):
     new, old = (knowgraft.embed(texts(each), model).vectors for each in (terms, taxonomy))
     weights = softmax(20 * new @ old.T / np.outer(np.linalg.norm(new, axis=1), np.linalg.norm(old, axis=1)), axis=1)
     votes = [weights[:, [at, *below]].sum(1) * bool(below) for at, below in enumerate(taxonomy.children)]
-    return 100 * np.mean([taxonomy.ids[at] in term.parents for at, term in zip(np.argmax(votes, 0), terms, strict=True)])
+    return 100 * np.mean(
+        [taxonomy.ids[at] in term.parents for at, term in zip(np.argmax(votes, 0), terms, strict=True)]
+    )
 
 
 def wu_palmer(taxonomy, one, other):
@@ -45,7 +47,9 @@ def expansion_split(data, domain):
     folder, definitions = data / "taxo_expansion" / domain, json.loads((data / "taxo_expansion/dic.json").read_text())
     taxonomy = knowgraft.read_taxonomy(folder / f"{domain}_train.taxo")
     names, parents = ((folder / f"{domain}_eval.{part}").read_text().splitlines() for part in ("terms", "gt"))
-    terms = [knowgraft.Concept("", name, definitions[name][0], (gold,)) for name, gold in zip(names, parents, strict=True)]
+    terms = [
+        knowgraft.Concept("", name, definitions[name][0], (gold,)) for name, gold in zip(names, parents, strict=True)
+    ]
     return terms, replace(taxonomy, definitions=tuple(definitions[name][0] for name in taxonomy.names))
 
 

@@ -95,7 +95,14 @@ def test_every_format_takes_an_addition_and_a_move_and_keeps_the_rest(name, writ
 def test_every_format_takes_a_reversal_and_a_chain_of_new_terms(name, write, applied):
     rows = [["y", "add", "Fry", "", "Guppy", ""], ADD, ["y", "reverse", "Puppy", "Dog", "", ""]]
     edges = named_edges(knowgraft.read_taxonomy(applied(write(name, FILES[name]), *rows)))
-    assert edges == [("Dog", "Puppy"), ("Fish", "Animal"), ("Fry", "Guppy"), ("Guppy", "Fish"), ("Pet", "Animal"), ("Puppy", "Fish")]
+    assert edges == [
+        ("Dog", "Puppy"),
+        ("Fish", "Animal"),
+        ("Fry", "Guppy"),
+        ("Guppy", "Fish"),
+        ("Pet", "Animal"),
+        ("Puppy", "Fish"),
+    ]
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -164,7 +171,10 @@ def test_a_workbook_keeps_its_formulas_styles_and_other_parts(tmp_path, applied)
     book = openpyxl.Workbook()
     book.active.append(["Notes"])
     sheet = book.create_sheet("Tree")
-    for row in [("id", "name", "parent", "size"), *((int(a), b, int(c) if c else None, f"=LEN(B{int(a) + 1})") for a, b, c in NODES)]:
+    for row in [
+        ("id", "name", "parent", "size"),
+        *((int(a), b, int(c) if c else None, f"=LEN(B{int(a) + 1})") for a, b, c in NODES),
+    ]:
         sheet.append(row)
     sheet["C4"].font = sheet["B6"].font = openpyxl.styles.Font(bold=True)
     sheet.add_table(openpyxl.worksheet.table.Table(displayName="Tree", ref="A1:D6"))
@@ -176,11 +186,16 @@ def test_a_workbook_keeps_its_formulas_styles_and_other_parts(tmp_path, applied)
     assert (sheet["B7"].data_type, sheet["B7"].font.bold, sheet["C4"].font.bold) == ("s", True, True)
     assert sheet.tables["Tree"].ref == "A1:D7"
     with zipfile.ZipFile(tmp_path / "a.xlsx") as old, zipfile.ZipFile(out) as new:
-        assert [name for name in old.namelist() if old.read(name) != new.read(name)] == ["xl/worksheets/sheet2.xml", "xl/tables/table1.xml"]
+        assert [name for name in old.namelist() if old.read(name) != new.read(name)] == [
+            "xl/worksheets/sheet2.xml",
+            "xl/tables/table1.xml",
+        ]
 
 
 def test_parquet_keeps_its_types(tmp_path, applied):
-    frame = polars.DataFrame([(int(a), b, int(c) if c else None, 0.5) for a, b, c in NODES], ["id", "name", "parent", "x"], orient="row")
+    frame = polars.DataFrame(
+        [(int(a), b, int(c) if c else None, 0.5) for a, b, c in NODES], ["id", "name", "parent", "x"], orient="row"
+    )
     frame.write_parquet(tmp_path / "a.parquet")
     written = polars.read_parquet(applied(tmp_path / "a.parquet", ADD, MOVE))
     assert written.schema == frame.schema
@@ -216,7 +231,10 @@ def test_only_the_moved_statement_changes_in_owl(syntax, suffix, write, applied)
 def sheet_of(write, tmp_path):
     """A sheet as `place` and `audit` write it, for a taxonomy whose ids a spreadsheet would take for numbers."""
     source = write("codes.csv", "id,name,parent\n001,Animal,\n1.10,Fish,001\n1.1,Pet,001\n3-4,Dog,1.10\n")
-    proposals = [Proposal("add", "=Żółw [new]", "", "Fish [1.10]", 0.5), Proposal("move", "Dog [3-4]", "Fish [1.10]", "Pet [1.1]")]
+    proposals = [
+        Proposal("add", "=Żółw [new]", "", "Fish [1.10]", 0.5),
+        Proposal("move", "Dog [3-4]", "Fish [1.10]", "Pet [1.1]"),
+    ]
 
     def made(name):
         write_sheet(proposals, knowgraft.read_taxonomy(source), tmp_path / name, False)
@@ -230,7 +248,9 @@ def resaved(sheet, encoding, accept="WAHR"):
     header, *rows = csv.reader(sheet.read_text("utf-8-sig").splitlines())
     rows = [[title.upper() for title in header], *([accept, *row[1:]] for row in reversed(rows)), [""] * len(header)]
     with sheet.open("w", newline="", encoding=encoding, errors="replace") as file:
-        csv.writer(file, delimiter=";").writerows([cell.replace("0.5", "0,5") for cell in ["note", *row][::-1]] for row in rows)
+        csv.writer(file, delimiter=";").writerows(
+            [cell.replace("0.5", "0,5") for cell in ["note", *row][::-1]] for row in rows
+        )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -256,7 +276,10 @@ def test_an_xlsx_sheet_is_text_and_applies_only_what_is_accepted(sheet_of, tmp_p
     book.active["A2"], book.active["E2"] = True, "pet"
     book.save(sheet)
     result = json.loads(command("apply", sheet, "--to", source, "--out", tmp_path / "out.csv", "--json").stdout)
-    assert ([(each["name"], each["new_parent"]) for each in result["changes"]], result["not_accepted"]) == ([("=Żółw", "Pet")], 1)
+    assert ([(each["name"], each["new_parent"]) for each in result["changes"]], result["not_accepted"]) == (
+        [("=Żółw", "Pet")],
+        1,
+    )
 
 
 def test_an_older_sheet_applies_only_while_its_rows_fit(sheet_of, tmp_path, write):
@@ -266,7 +289,11 @@ def test_an_older_sheet_applies_only_while_its_rows_fit(sheet_of, tmp_path, writ
     assert "another version" in knowgraft.apply(sheet, write("grown.csv", text + "9,Cat,1.1\n"), out).notices[0]
     assert len(knowgraft.apply(sheet, out, tmp_path / "twice.csv").skipped) == 2
     assert (tmp_path / "twice.csv").read_bytes() == out.read_bytes()
-    for old, new, cause in [("Dog,1.10", "Dog,001", "no longer, a parent"), ("Pet", "Plant", "is 'Plant', not 'Pet'"), ("3-4,Dog,1.10\n", "", "is not in")]:
+    for old, new, cause in [
+        ("Dog,1.10", "Dog,001", "no longer, a parent"),
+        ("Pet", "Plant", "is 'Plant', not 'Pet'"),
+        ("3-4,Dog,1.10\n", "", "is not in"),
+    ]:
         with pytest.raises(KnowgraftError, match=f"line 2: .*{cause}.*has changed since"):
             knowgraft.apply(sheet, write("changed.csv", text.replace(old, new)), tmp_path / "never.csv")
     assert not (tmp_path / "never.csv").exists()
@@ -281,7 +308,10 @@ def test_an_older_sheet_applies_only_while_its_rows_fit(sheet_of, tmp_path, writ
         (["y", "move", "Dog", "Fish", "", ""], "new parent must be filled in"),
         (["y", "add", "Cat [3]", "", "Pet", ""], "'3' is already in"),
         (["y", "add", "Cat", "", "Pets", ""], "'Pets' is not in"),
-        (["y", "move", "Fish", "Animal", "Puppy", ""], r"cycle, from child to parent: Fish \[2\] -> Puppy \[4\] -> Dog"),
+        (
+            ["y", "move", "Fish", "Animal", "Puppy", ""],
+            r"cycle, from child to parent: Fish \[2\] -> Puppy \[4\] -> Dog",
+        ),
     ],
 )
 def test_a_bad_row_is_named(row, message, write, applied):
@@ -292,6 +322,10 @@ def test_a_bad_row_is_named(row, message, write, applied):
 def test_the_source_is_never_the_output(write, tmp_path):
     source, sheet = write("a.csv", FILES["ids.csv"]), write("sheet.csv", [HEADER, ADD])
     (tmp_path / "link.csv").symlink_to(source)
-    for out, message in [(source, "source itself"), (tmp_path / "link.csv", "source itself"), (tmp_path / "a.obo", "should end in")]:
+    for out, message in [
+        (source, "source itself"),
+        (tmp_path / "link.csv", "source itself"),
+        (tmp_path / "a.obo", "should end in"),
+    ]:
         with pytest.raises(KnowgraftError, match=message):
             knowgraft.apply(sheet, source, out, overwrite=True)

@@ -12,7 +12,9 @@ from knowgraft.defaults import DEFAULT_CANDIDATES, DEFAULT_MIN_SCORE, DEFAULT_MO
 
 app = typer.Typer()
 
-TermsFile = Annotated[Path, typer.Argument(metavar="TERMS", help="A table of name, definition and id, or a term a line.")]
+TermsFile = Annotated[
+    Path, typer.Argument(metavar="TERMS", help="A table of name, definition and id, or a term a line.")
+]
 Sheet = Annotated[Path | None, option("Also write a review sheet, .csv or .xlsx, for `apply`.", "--sheet", "--out")]
 
 
@@ -31,7 +33,16 @@ def place(
 ) -> None:
     """Find parents for new terms."""
     run(
-        lambda progress: knowgraft.place(terms, knowgraft.read_taxonomy(into, **vars(reading)), model, top=top, sheet=sheet, overwrite=output.overwrite, progress=progress, **vars(engine)),
+        lambda progress: knowgraft.place(
+            terms,
+            knowgraft.read_taxonomy(into, **vars(reading)),
+            model,
+            top=top,
+            sheet=sheet,
+            overwrite=output.overwrite,
+            progress=progress,
+            **vars(engine),
+        ),
         output,
     )
 
@@ -52,7 +63,18 @@ def build(
 ) -> None:
     """Arrange terms into a tree or a forest."""
     run(
-        lambda progress: knowgraft.build(terms, out, model, root=root, tree=tree, learn_from=learn_from, gold=gold, overwrite=output.overwrite, progress=progress, **vars(engine)),
+        lambda progress: knowgraft.build(
+            terms,
+            out,
+            model,
+            root=root,
+            tree=tree,
+            learn_from=learn_from,
+            gold=gold,
+            overwrite=output.overwrite,
+            progress=progress,
+            **vars(engine),
+        ),
         output,
     )
 
@@ -64,7 +86,9 @@ def audit(
     *,
     model: Model = DEFAULT_MODEL,
     min_score: Annotated[float, option("Leave out findings that score below this.")] = DEFAULT_MIN_SCORE,
-    fail_on: Annotated[str, option("Exit with status 1 on findings with these codes, or on 'any'.", metavar="CODE,...")] = "",
+    fail_on: Annotated[
+        str, option("Exit with status 1 on findings with these codes, or on 'any'.", metavar="CODE,...")
+    ] = "",
     sheet: Sheet = None,
     reading: Reading,
     engine: Engine,
@@ -72,7 +96,16 @@ def audit(
 ) -> None:
     """Find likely faults in a taxonomy."""
     run(
-        lambda progress: knowgraft.audit(knowgraft.read_taxonomy(taxonomy, **vars(reading)), model, min_score=min_score, fail_on=fail_on, sheet=sheet, overwrite=output.overwrite, progress=progress, **vars(engine)),
+        lambda progress: knowgraft.audit(
+            knowgraft.read_taxonomy(taxonomy, **vars(reading)),
+            model,
+            min_score=min_score,
+            fail_on=fail_on,
+            sheet=sheet,
+            overwrite=output.overwrite,
+            progress=progress,
+            **vars(engine),
+        ),
         output,
     )
 
@@ -111,6 +144,20 @@ def hypernyms(
 ) -> None:
     """Find more general terms in a vocabulary."""
     run(
-        lambda progress: knowgraft.hypernyms(terms, vocabulary, model, train=train, gold=gold, corpus=corpus, first=first, rerank=rerank, oracle=oracle, candidates=candidates, top=top, progress=progress, **vars(engine)),
+        lambda progress: knowgraft.hypernyms(
+            terms,
+            vocabulary,
+            model,
+            train=train,
+            gold=gold,
+            corpus=corpus,
+            first=first,
+            rerank=rerank,
+            oracle=oracle,
+            candidates=candidates,
+            top=top,
+            progress=progress,
+            **vars(engine),
+        ),
         output,
     )

@@ -41,7 +41,9 @@ def taxonomy_agreement(built: Taxonomy, gold: Taxonomy) -> dict[str, Overlap]:
         above = (rx.ancestors(taxonomy.downward, at) for at in range(len(keys))) if transitive else taxonomy.parents
         return {(keys[at], keys[other]) for at, others in enumerate(above) for other in others if other != at}
 
-    return {name: Overlap.of(pairs(built, deep), pairs(gold, deep)) for name, deep in (("edge", False), ("ancestor", True))}
+    return {
+        name: Overlap.of(pairs(built, deep), pairs(gold, deep)) for name, deep in (("edge", False), ("ancestor", True))
+    }
 
 
 def hypernym_agreement(rankings: Sequence[Sequence[str]], golds: Sequence[Collection[str]]) -> dict[str, float]:
@@ -52,5 +54,10 @@ def hypernym_agreement(rankings: Sequence[Sequence[str]], golds: Sequence[Collec
         marks = [key in right for key in dict.fromkeys(map(name_key, ranking))][:SEMEVAL_DEPTH]
         hits[row, : len(marks)], sizes[row] = marks, len(right)
     precisions = hits.cumsum(axis=1) / np.minimum(np.arange(1, SEMEVAL_DEPTH + 1), sizes)
-    figures = {"MAP": precisions, "MRR": hits.any(axis=1) / (hits.argmax(axis=1) + 1), "P@1": precisions[:, 0], "P@5": precisions[:, 4]}
+    figures = {
+        "MAP": precisions,
+        "MRR": hits.any(axis=1) / (hits.argmax(axis=1) + 1),
+        "P@1": precisions[:, 0],
+        "P@5": precisions[:, 4],
+    }
     return {name: float(100 * values.mean()) for name, values in figures.items()}

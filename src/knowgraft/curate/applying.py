@@ -51,7 +51,10 @@ def apply(
     with atomic_output(out, overwrite) as staged:
         staged.write_bytes(data)
     notices = [f"{sheet} was made for another version of {to}. Every accepted row still fits this one."] * stale
-    for what, wanted, found in (("definitions", after.definitions, written.definitions), ("synonyms", after.synonyms, written.synonyms)):
+    for what, wanted, found in (
+        ("definitions", after.definitions, written.definitions),
+        ("synonyms", after.synonyms, written.synonyms),
+    ):
         if sum(map(bool, wanted)) > sum(map(bool, found)):
             notices.append(f"{to} has no place for {what}, so the new terms' {what} are only in the sheet.")
     return Application(

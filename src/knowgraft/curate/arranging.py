@@ -54,4 +54,6 @@ def _without_parent(root: int) -> Correction:
 
 def _best_branching(scores: Scores) -> Indices:
     weights, (children, places) = scores.log_probabilities, np.nonzero(scores.filled)
-    return maximum_branching(children, scores.candidates[children, places], weights[children, places], weights[:, -1] - ROOT_COST)
+    return maximum_branching(
+        children, scores.candidates[children, places], weights[children, places], weights[:, -1] - ROOT_COST
+    )

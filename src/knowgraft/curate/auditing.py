@@ -69,7 +69,9 @@ def audit(
     options = EngineOptions(**engine)
     check_seed(seed)
     check_range("--min-score", min_score, 0, 1)
-    fatal = [code.strip().lower() for code in (fail_on.split(",") if isinstance(fail_on, str) else fail_on) if code.strip()]
+    fatal = [
+        code.strip().lower() for code in (fail_on.split(",") if isinstance(fail_on, str) else fail_on) if code.strip()
+    ]
     for code in fatal:
         check_choice("A code in --fail-on", code, ("any", *CHECKS))
     read = read_taxonomy(taxonomy)
@@ -98,7 +100,9 @@ def audit(
 
 def _ranked(evidence: Evidence) -> list[tuple[str, Suspicion]]:
     """An edge gets one finding, its likeliest, so that no two rows of a sheet change it."""
-    found = [(code, each) for code, check in CHECKS.items() for each in check(evidence) if each.score >= evidence.min_score]
+    found = [
+        (code, each) for code, check in CHECKS.items() for each in check(evidence) if each.score >= evidence.min_score
+    ]
     ranked: dict[tuple[bool, frozenset[int | None]], tuple[str, Suspicion]] = {}
     for code, each in sorted(found, key=lambda pair: -pair[1].score):
         ranked.setdefault((each.action == "review", frozenset((each.concept, each.other))), (code, each))
@@ -107,11 +111,23 @@ def _ranked(evidence: Evidence) -> list[tuple[str, Suspicion]]:
 
 def _finding(taxonomy: Taxonomy, code: str, found: Suspicion) -> Finding:
     other = None if found.other is None else taxonomy.ids[found.other]
-    return Finding(code, taxonomy.ids[found.concept], taxonomy.names[found.concept], found.score, found.message, other, found.better)
+    return Finding(
+        code,
+        taxonomy.ids[found.concept],
+        taxonomy.names[found.concept],
+        found.score,
+        found.message,
+        other,
+        found.better,
+    )
 
 
 def _proposal(taxonomy: Taxonomy, code: str, found: Suspicion) -> Proposal:
-    concept, old = (label(taxonomy.names[at], taxonomy.ids[at]) if at is not None else "" for at in (found.concept, found.other))
+    concept, old = (
+        label(taxonomy.names[at], taxonomy.ids[at]) if at is not None else "" for at in (found.concept, found.other)
+    )
     new, evidence = (found.better[0].label, found.better[0].evidence) if found.better else ("", "")
     why = f"{code}: {found.message} {evidence}".strip()
-    return Proposal(found.action, concept, "" if found.action == "review" else old, new, found.score, why, listed(found.better[1:]))
+    return Proposal(
+        found.action, concept, "" if found.action == "review" else old, new, found.score, why, listed(found.better[1:])
+    )

@@ -98,7 +98,9 @@ def build(
     edges = _outline(built, confidences.tolist())
     built = Taxonomy.from_concepts(built[edge.id] for edge in edges)
     if out is not None:
-        notices += [f"Not written: {lost}" for lost in write_taxonomy(built, out, overwrite=overwrite)] + [f"Wrote {out}."]
+        notices += [f"Not written: {lost}" for lost in write_taxonomy(built, out, overwrite=overwrite)] + [
+            f"Wrote {out}."
+        ]
     return Built(
         edges=edges,
         roots=len(built.roots),

@@ -49,6 +49,10 @@ class Evidence:
         return self.scorer.score_own()
 
     @cached_property
+    def likely(self) -> csr_array:
+        return self.scores.matrix(len(self.taxonomy))
+
+    @cached_property
     def signals(self) -> Signals:
         return among_themselves(self.scorer.terms, self.scorer.progress)
 
@@ -81,7 +85,7 @@ def wrong_parents(evidence: Evidence) -> Iterator[Suspicion]:
     child, parent = taxonomy.edges.T
     if not len(child):
         return
-    likely = evidence.scores.matrix(len(taxonomy))
+    likely = evidence.likely
     stated = likely.multiply(structure.parents > 0)
     family = np.maximum(structure.children.sum(axis=1) - 1, 1)
     # A concept's other parents are no evidence against this one.
@@ -102,15 +106,18 @@ def reversed_edges(evidence: Evidence) -> Iterator[Suspicion]:
     child, parent = evidence.acyclic.edges.T
     if not len(child):
         return
-    odds = REVERSED_EDGES * evidence.by_text[parent, child] / (evidence.by_text[child, parent] + 1e-4)
+    as_it_is = evidence.by_text[child, parent] + 0.05 * evidence.likely[child, parent] + 2e-4
+    odds, words = REVERSED_EDGES * evidence.by_text[parent, child] / as_it_is, evidence.scorer.terms.wording.names
     for concept, above, odd in zip(child.tolist(), parent.tolist(), odds.tolist(), strict=True):
+        if set(words[above]) <= set(words[concept]):
+            continue
         message = f"{evidence.names[concept]!r} reads as more general than its parent {evidence.names[above]!r}."
         yield Suspicion(concept, odd / (1 + odd), message, "reverse", above)
 
 
 def near_duplicates(evidence: Evidence) -> Iterator[Suspicion]:
     taxonomy, seen = evidence.taxonomy, set()
-    alike = list(likenesses(evidence.signals))
+    alike = list(likenesses(evidence.signals, evidence.scorer.embedder))
     namesakes = Counter(each.query for each in alike if each.reason == SAME_NAME)
     for each in alike:
         pair = one, other = each.query, each.concept
@@ -142,10 +149,14 @@ def orphans(evidence: Evidence) -> Iterator[Suspicion]:
     """A concept with no edge at all, or a lesser root that clearly belongs under some concept."""
     taxonomy = evidence.taxonomy
     sizes, roots = np.bincount(taxonomy.trees)[taxonomy.trees], taxonomy.roots
+    # Where the top level is a list of branches, a bare entry in it is less odd.
+    oddness = 0.9 if sum(bool(taxonomy.children[root]) for root in roots) == 1 else 0.35
     for root in roots.tolist() if len(roots) > 1 else ():
         alone, better = not taxonomy.children[root], evidence.better(root)
         belongs = 1 - float(evidence.scores.probabilities[root, -1])
-        score = 0.2 + 0.7 * belongs if alone else better[0].score / 2 if better and sizes[root] < sizes.max() / 2 else 0.0
+        score = oddness * (
+            0.5 + belongs / 2 if alone else better[0].score if better and sizes[root] < sizes.max() / 2 else 0
+        )
         message = f"{evidence.names[root]!r} has no parent{' and no children' * alone}."
         message += f" It would fit under {better[0].name!r} ({better[0].score:.2f})." if better else ""
         yield Suspicion(root, score, message, "attach" if better else "review", better=better)

@@ -41,7 +41,11 @@ class Hypernyms(CurationResult):
     scores: dict[str, float] | None  # against the gold
 
     def main_table(self) -> Table:
-        rows = [(each.term, rank, above.name, above.score) for each in self.results for rank, above in enumerate(each.hypernyms, 1)]
+        rows = [
+            (each.term, rank, above.name, above.score)
+            for each in self.results
+            for rank, above in enumerate(each.hypernyms, 1)
+        ]
         return Table("Hypernyms", ("term", "rank", "hypernym", "score"), rows, decimals=2)
 
     def tables(self) -> list[Table]:
@@ -86,7 +90,9 @@ def hypernyms(
     judged = [term for term in given.terms if name_key(term.name) in answers]
     if gold is not None and not judged:
         raise KnowgraftError(f"The gold has none of the terms of {given.source}. Use the columns term,hypernym.")
-    passages = None if corpus is None else Corpus(read_lines(corpus) if isinstance(corpus, str | os.PathLike) else corpus)
+    passages = (
+        None if corpus is None else Corpus(read_lines(corpus) if isinstance(corpus, str | os.PathLike) else corpus)
+    )
     embedder = Embedder(model, options, seed)
     discovery = Discovery(words.terms, examples, passages, max(candidates, top), embedder, progress)
     ranked = discovery.rank(distinct, rerank, answers if oracle else {})
@@ -95,12 +101,20 @@ def hypernyms(
     if judged:
         rankings = [[above.name for above in found[term]] for term in judged]
         scores = hypernym_agreement(rankings, [answers[name_key(term.name)] for term in judged])
-        notices += [f"Terms without gold, left out of the scores: {len(names) - len(judged):,}."] * (len(judged) < len(names))
-    settings = {"first": "dense" if corpus is None else "bm25", "rerank": rerank, "oracle": oracle, "candidates": candidates}
+        notices += [f"Terms without gold, left out of the scores: {len(names) - len(judged):,}."] * (
+            len(judged) < len(names)
+        )
+    settings = {
+        "first": "dense" if corpus is None else "bm25",
+        "rerank": rerank,
+        "oracle": oracle,
+        "candidates": candidates,
+    }
     return Hypernyms(
         results=[TermHypernyms(term.name, found[term][:top]) for term in given.terms],
         scores=scores,
-        data=described(discovery.pool.listed) | {"source": words.source, "terms": len(names), "training_terms": len(examples)},
+        data=described(discovery.pool.listed)
+        | {"source": words.source, "terms": len(names), "training_terms": len(examples)},
         notices=notices,
         **provenance(embedder, discovery.pool.precision, **settings, top=top),
     )

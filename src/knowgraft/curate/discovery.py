@@ -12,7 +12,7 @@ from knowgraft.curate.scorer.guessing import Scores
 from knowgraft.curate.scorer.ranker import BATCH, Ranker, taught
 from knowgraft.curate.scorer.rankers import KNOWN, ROUNDS, Arrays, arrays_of, prior, ranker_in, remembered
 from knowgraft.curate.scorer.signals import Signals
-from knowgraft.curate.scorer.structure import Structure, largest, pick, spread
+from knowgraft.curate.scorer.structure import Structure, largest, spread
 from knowgraft.curate.scorer.terms import Terms
 from knowgraft.engine import Embedder
 from knowgraft.errors import KnowgraftError
@@ -35,21 +35,32 @@ class Discovery:
         progress: Progress,
     ) -> None:
         self.corpus, self.width, self.embedder, self.progress = corpus, width, embedder, progress
-        by_key = {name_key(term.name): term for term in sorted(vocabulary, key=lambda term: (term.name, term.definition))}
+        by_key = {
+            name_key(term.name): term for term in sorted(vocabulary, key=lambda term: (term.name, term.definition))
+        }
         self.places = {key: at for at, key in enumerate(by_key)}
-        usable = {term: above for term, above in sorted(examples.items()) if any(name_key(name) in by_key for name in above)}
+        usable = {
+            term: above for term, above in sorted(examples.items()) if any(name_key(name) in by_key for name in above)
+        }
         if examples and not usable:
             raise KnowgraftError("None of the training hypernyms is in the vocabulary. Add them to it.")
         unusable = len(examples) - len(usable)
         self.notices = [f"Training terms with no hypernym in the vocabulary, left out: {unusable:,}."] * bool(unusable)
-        self.pool = Terms.embedded(numbered([*by_key.values(), *(Concept("", term) for term in usable)]), embedder, progress)
+        self.pool = Terms.embedded(
+            numbered([*by_key.values(), *(Concept("", term) for term in usable)]), embedder, progress
+        )
         self.voters = np.arange(len(self.pool)) >= len(by_key)
         self.examples = {name_key(term): len(by_key) + at for at, term in enumerate(usable)}
         self.structure = Structure(self._marked([()] * len(by_key) + list(usable.values())), guessed=not usable)
 
     def _marked(self, names: Sequence[Sequence[str]]) -> csr_array:
         """A row for each list of names, with a 1 at each that is in the vocabulary."""
-        cells = {(row, self.places[key]) for row, listed in enumerate(names) for key in map(name_key, listed) if key in self.places}
+        cells = {
+            (row, self.places[key])
+            for row, listed in enumerate(names)
+            for key in map(name_key, listed)
+            if key in self.places
+        }
         rows, columns = np.array(sorted(cells), np.int64).reshape(-1, 2).T
         return csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape=(len(names), len(self.pool)))
 
@@ -66,25 +77,33 @@ class Discovery:
         width = min(self.width, MAX_TRAINING_WIDTH)
 
         def learn() -> Arrays:
-            rows = np.sort(np.random.default_rng(self.embedder.seed).permutation(np.flatnonzero(self.voters))[:MAX_EXAMPLES])
+            rows = np.sort(
+                np.random.default_rng(self.embedder.seed).permutation(np.flatnonzero(self.voters))[:MAX_EXAMPLES]
+            )
             signals = self._signals(self.pool.subset(np.isin(np.arange(len(self.pool)), rows)), rows)
             lists = Shortlists.joined(list(Describer(signals, self.structure, width).shortlists()))
             right = lists.among(self.structure.parents[rows])
             useful = np.flatnonzero(right.any(axis=1))
             steps = EPOCHS * len(useful) // BATCH
-            return arrays_of({KNOWN: taught(ranker_in(prior(), KNOWN), lists, right, useful, steps, RATE, self.embedder.seed)})
+            return arrays_of(
+                {KNOWN: taught(ranker_in(prior(), KNOWN), lists, right, useful, steps, RATE, self.embedder.seed)}
+            )
 
         edges = [side.tolist() for side in self.structure.parents.nonzero()]
         return ranker_in(remembered(learn, self.embedder, "hypernyms", self.pool.listed.digest, edges, width), KNOWN)
 
-    def rank(self, terms: Sequence[Concept], rerank: bool, added: Mapping[str, Sequence[str]]) -> Iterator[list[tuple[str, float]]]:
+    def rank(
+        self, terms: Sequence[Concept], rerank: bool, added: Mapping[str, Sequence[str]]
+    ) -> Iterator[list[tuple[str, float]]]:
         """Each term's candidates and their scores, best first. `added` has further candidates, by a term's key."""
         queries = Terms.embedded(numbered(terms), self.embedder, self.progress)
         signals = self._signals(queries)
         describer = Describer(signals, self.structure, self.width)
         first = describer.first_ranking()
         if self.corpus:
-            named = signals.visible(csr_array(self.corpus.rank(queries.wording, self.pool.wording).multiply(~self.voters)))
+            named = signals.visible(
+                csr_array(self.corpus.rank(queries.wording, self.pool.wording).multiply(~self.voters))
+            )
             # The vectors' candidates come after the corpus's, for terms that it hardly has.
             first = named + first * (1e-6 if rerank else 0)
         values, candidates = largest(first, self.width)
@@ -96,4 +115,7 @@ class Discovery:
             values, candidates, filled = scores.probabilities[:, :-1], scores.candidates, scores.filled
         for row in range(len(terms)):
             order = np.argsort(-values[row], kind="stable")
-            yield [(self.pool.listed.names[candidates[row, at]], float(values[row, at])) for at in order[filled[row, order]]]
+            yield [
+                (self.pool.listed.names[candidates[row, at]], float(values[row, at]))
+                for at in order[filled[row, order]]
+            ]

@@ -22,8 +22,12 @@ PASSAGES, PASSAGE_WORDS = 100, 80
 class Corpus:
     def __init__(self, lines: Sequence[str]) -> None:
         texts = map(words_of, lines)
-        self.passages = [words[at : at + PASSAGE_WORDS] for words in texts for at in range(0, len(words), PASSAGE_WORDS)]
-        self.counter = CountVectorizer(analyzer=lambda words: [word for word in words if word.isalnum()], dtype=np.float32)
+        self.passages = [
+            words[at : at + PASSAGE_WORDS] for words in texts for at in range(0, len(words), PASSAGE_WORDS)
+        ]
+        self.counter = CountVectorizer(
+            analyzer=lambda words: [word for word in words if word.isalnum()], dtype=np.float32
+        )
         try:
             counts = csr_array(self.counter.fit_transform(self.passages))
         except ValueError as error:
@@ -47,7 +51,9 @@ class Corpus:
     def rank(self, terms: Wording, vocabulary: Wording) -> csr_array:
         """(terms, vocabulary): the summed scores of a term's passages that name a candidate, by how rare that is."""
         queries = csr_array(self.counter.transform(terms.names))
-        found = csr_array(vstack([self.search(self.expanded(queries[rows]), PASSAGES) for rows in slices(len(terms.names), 32)]))
+        found = csr_array(
+            vstack([self.search(self.expanded(queries[rows]), PASSAGES) for rows in slices(len(terms.names), 32)])
+        )
         named = Counter(
             (passage, owner)
             for passage in np.unique(found.indices).tolist()
@@ -55,8 +61,14 @@ class Corpus:
             for owner in vocabulary.owners[self.passages[passage][start:end]]
         )
         passages, owners = np.array(list(named), np.int64).reshape(-1, 2).T
-        naming = csr_array((np.ones(len(named), np.float32), (passages, owners)), shape=(len(self.passages), len(vocabulary.names)))
-        rarity = self.counter.transform(vocabulary.names).sign().multiply(np.log1p(len(self.passages) / np.diff(self.index.indptr)))
+        naming = csr_array(
+            (np.ones(len(named), np.float32), (passages, owners)), shape=(len(self.passages), len(vocabulary.names))
+        )
+        rarity = (
+            self.counter.transform(vocabulary.names)
+            .sign()
+            .multiply(np.log1p(len(self.passages) / np.diff(self.index.indptr)))
+        )
         return csr_array((found.power(3) @ naming).multiply(rarity.max(axis=1).toarray().ravel() ** 2))
 
 

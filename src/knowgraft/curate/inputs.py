@@ -51,6 +51,10 @@ def numbered(terms: Iterable[Concept]) -> Taxonomy:
 
 def in_text_order(taxonomy: Taxonomy) -> Taxonomy:
     """The same taxonomy whatever the order of its rows, so that no draw is settled by that order."""
-    order = sorted(range(len(taxonomy)), key=lambda at: (taxonomy.names[at], taxonomy.definitions[at], taxonomy.ids[at]))
-    columns = {name: tuple(getattr(taxonomy, name)[at] for at in order) for name in ("ids", "names", "definitions", "synonyms")}
+    order = sorted(
+        range(len(taxonomy)), key=lambda at: (taxonomy.names[at], taxonomy.definitions[at], taxonomy.ids[at])
+    )
+    columns = {
+        name: tuple(getattr(taxonomy, name)[at] for at in order) for name in ("ids", "names", "definitions", "synonyms")
+    }
     return replace(taxonomy, **columns, edges=np.argsort(order)[taxonomy.edges])  # type: ignore[arg-type]

@@ -8,13 +8,14 @@ import numpy as np
 
 from knowgraft.curate.scorer.signals import Signals
 from knowgraft.curate.scorer.structure import largest
-from knowgraft.curate.scorer.terms import FULL, NAME, Terms
+from knowgraft.curate.scorer.terms import FULL, NAME, Terms, centred
 from knowgraft.curate.scorer.wording import MAX_NAMESAKES, Words
+from knowgraft.engine import Embedder
 
 SAME_NAME, SYNONYM, SAME_MEANING = "has the same name", "is a synonym", "reads almost the same"
 # Cosines, once a model's offset is taken out.
-SAME_NAME_COSINE, SAME_TEXT_COSINE = 0.86, 0.9
-_SMALL_WORDS = frozenset(("of", "the", "and", "a", "an", "for", "in"))
+SAME_WORDS, SAME_TEXT = 0.76, 0.85
+_SMALL_WORDS = frozenset(("of", "the", "and", "for", "in"))
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,9 @@ class Likeness:
 def _spellings(words: Words) -> set[str]:
     """Equal for "ice-cream" and "icecream", and for "cancer of the lung" and "lung cancer"."""
     turned = (*words[words.index("of") :], *words[: words.index("of")]) if "of" in words else words
-    return {"".join(word for word in order if word not in _SMALL_WORDS or len(order) < 3) for order in (words, turned)} - {""}
+    return {
+        "".join(word for word in order if word not in _SMALL_WORDS or len(order) < 3) for order in (words, turned)
+    } - {""}
 
 
 def _marks(name: str) -> str:
@@ -36,26 +39,21 @@ def _marks(name: str) -> str:
     return "".join(sorted(mark for mark in name if mark in "+#<>%$≤≥"))
 
 
-def likenesses(signals: Signals) -> Iterator[Likeness]:
+def likenesses(signals: Signals, embedder: Embedder) -> Iterator[Likeness]:
     """For each query, the concepts that may be the same thing, the likeliest first."""
     queries, pool = signals.queries, signals.pool
     named: dict[str, list[tuple[int, bool]]] = {}
     for at in range(len(pool)):
         for spelling, is_synonym in _names(pool, at):
             named.setdefault(spelling, []).append((at, is_synonym))
-    nearest = np.hstack([largest(signals.weights[name], 1)[1] for name in ("alike", "named alike")])
-    cosines = [(queries.vectors[:, None, view] * pool.vectors[nearest, view]).sum(-1).numpy() for view in (NAME, FULL)]
-    contrasts = _contrasts(pool)
+    same_meaning = _same_meaning(signals, embedder)
     for query in range(len(queries)):
         found: dict[int, str] = {}
         for spelling, is_synonym in _names(queries, query):
             for concept, as_synonym in named.get(spelling, [])[:MAX_NAMESAKES]:
                 found.setdefault(concept, SYNONYM if is_synonym or as_synonym else SAME_NAME)
-        for place, concept in enumerate(nearest[query].tolist()):
-            defined = queries.listed.definitions[query] and pool.listed.definitions[concept]
-            close = cosines[1][query, place] > SAME_TEXT_COSINE if defined else cosines[0][query, place] > SAME_NAME_COSINE
-            if close and not _differ(queries, query, pool, concept, contrasts):
-                found.setdefault(concept, SAME_MEANING)
+        for concept in same_meaning.get(query, ()):
+            found.setdefault(concept, SAME_MEANING)
         alike = [
             Likeness(query, concept, reason, float(queries.vectors[query, FULL] @ pool.vectors[concept, FULL]))
             for concept, reason in found.items()
@@ -66,7 +64,9 @@ def likenesses(signals: Signals) -> Iterator[Likeness]:
 
 def _names(terms: Terms, at: int) -> Iterator[tuple[str, bool]]:
     texts = (terms.listed.names[at], *terms.listed.synonyms[at])
-    for number, (text, words) in enumerate(zip(texts, (terms.wording.names[at], *terms.wording.synonyms[at]), strict=True)):
+    for number, (text, words) in enumerate(
+        zip(texts, (terms.wording.names[at], *terms.wording.synonyms[at]), strict=True)
+    ):
         yield from ((spelling + _marks(text), number > 0) for spelling in sorted(_spellings(words)))
 
 
@@ -76,15 +76,50 @@ def _contrasts(terms: Terms) -> set[frozenset[str]]:
     for words in terms.wording.names:
         for at, word in enumerate(words if len(words) > 1 else ()):
             fillers.setdefault((words[:at], words[at + 1 :]), set()).add(word)
-    pairs = Counter(frozenset((one, other)) for found in fillers.values() if len(found) <= MAX_NAMESAKES for one in found for other in found if one < other)
+    pairs = Counter(
+        frozenset((one, other))
+        for found in fillers.values()
+        if len(found) <= MAX_NAMESAKES
+        for one in found
+        for other in found
+        if one < other
+    )
     return {pair for pair, count in pairs.items() if count > 1}
 
 
-def _differ(queries: Terms, query: int, pool: Terms, concept: int, contrasts: set[frozenset[str]]) -> bool:
+def _same_meaning(signals: Signals, embedder: Embedder) -> dict[int, list[int]]:
+    """Shared words make any two names look alike, so the words that differ must be alike too."""
+    queries, pool, contrasts = signals.queries, signals.pool, _contrasts(signals.pool)
+    found: dict[int, list[int]] = {}
+    doubtful, differences = [], []
+    for search, view, least in (("alike", FULL, SAME_TEXT), ("named alike", NAME, SAME_WORDS)):
+        nearest = largest(signals.weights[search], 1)[1][:, 0]
+        for query in np.flatnonzero(signals.nearest[search] > least).tolist():
+            concept = int(nearest[query])
+            one, other = (
+                [word for word in terms.wording.names[at] if word not in _SMALL_WORDS]
+                for terms, at in ((queries, query), (pool, concept))
+            )
+            if _marks(queries.listed.names[query]) != _marks(pool.listed.names[concept]) or _differ(
+                set(one), set(other), contrasts
+            ):
+                continue
+            if view == FULL and queries.listed.definitions[query] and set(one).isdisjoint(other):
+                found.setdefault(query, []).append(concept)
+            doubtful.append((query, concept))
+            differences += [
+                " ".join(word for word in own if word not in rest) for own, rest in ((one, other), (other, one))
+            ]
+    if doubtful:
+        vectors = centred(differences, embedder)[0]
+        for (query, concept), cosine in zip(doubtful, (vectors[0::2] * vectors[1::2]).sum(1).tolist(), strict=True):
+            found.setdefault(query, []).extend([concept] * (cosine > SAME_WORDS))
+    return found
+
+
+def _differ(one: set[str], other: set[str], contrasts: set[frozenset[str]]) -> bool:
     """Vectors are nearly blind to a number, a negation or one more word, yet each makes another concept."""
-    one, other = set(queries.wording.names[query]) - _SMALL_WORDS, set(pool.wording.names[concept]) - _SMALL_WORDS
     apart = one ^ other
     numbered = any(len(word) < 3 or any(map(str.isdigit, word)) for word in apart)
     prefixed = any(longer != word and longer.endswith(word) for word in apart for longer in apart)
-    marked = _marks(queries.listed.names[query]) != _marks(pool.listed.names[concept])
-    return numbered or prefixed or marked or one < other or other < one or apart in contrasts
+    return numbered or prefixed or one <= other or other <= one or apart in contrasts

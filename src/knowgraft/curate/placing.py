@@ -59,7 +59,10 @@ class Placements(CurationResult):
     sheet: str | None
 
     def main_table(self) -> Table:
-        rows = [(each.term, each.parents[0].id, " > ".join(each.parents[0].path), each.parents[0].score, each.note) for each in self.placements]
+        rows = [
+            (each.term, each.parents[0].id, " > ".join(each.parents[0].path), each.parents[0].score, each.note)
+            for each in self.placements
+        ]
         return Table("Placements", ("term", "parent id", "parent", "score", "note"), rows, decimals=2)
 
     def tables(self) -> list[Table]:
@@ -95,7 +98,9 @@ def place(
     found = dict(zip(distinct, _placements(distinct, queries, scorer, top, progress), strict=True))
     if sheet is not None:
         write_sheet([_proposal(*each) for each in found.items()], taxonomy, sheet, overwrite)
-    notices = [f"Repeated terms, each placed once: {len(given.terms) - len(distinct):,}."] * (len(distinct) < len(given.terms))
+    notices = [f"Repeated terms, each placed once: {len(given.terms) - len(distinct):,}."] * (
+        len(distinct) < len(given.terms)
+    )
     if any(taxonomy.definitions) and not any(queries.listed.definitions):
         notices.append("The concepts have definitions and the terms have none. Definitions would raise the accuracy.")
     return Placements(
@@ -108,16 +113,26 @@ def place(
     )
 
 
-def _placements(terms: list[Concept], queries: Terms, scorer: KnownScorer, top: int, progress: Progress) -> list[Placement]:
+def _placements(
+    terms: list[Concept], queries: Terms, scorer: KnownScorer, top: int, progress: Progress
+) -> list[Placement]:
     taxonomy = scorer.terms.listed
     signals = Signals(queries, scorer.terms, progress=progress)
     scores, duplicates = scorer.score_new(signals), dict[int, Duplicate]()
-    for each in likenesses(signals):
-        duplicates.setdefault(each.query, Duplicate(taxonomy.ids[each.concept], taxonomy.names[each.concept], each.reason))
+    for each in likenesses(signals, scorer.embedder):
+        duplicates.setdefault(
+            each.query, Duplicate(taxonomy.ids[each.concept], taxonomy.names[each.concept], each.reason)
+        )
     remote = signals.closeness < np.quantile(scorer.learned["closeness"], REMOTE_SHARE)
     nowhere = remote & (scores.probabilities[:, :-1].max(axis=1) < 0.8)
     return [
-        Placement(term.name, term.id or None, suggest(queries, at, scorer.terms, scores, top), duplicates.get(at), bool(nowhere[at]) and at not in duplicates)
+        Placement(
+            term.name,
+            term.id or None,
+            suggest(queries, at, scorer.terms, scores, top),
+            duplicates.get(at),
+            bool(nowhere[at]) and at not in duplicates,
+        )
         for at, term in enumerate(terms)
     ]
 
@@ -125,4 +140,14 @@ def _placements(terms: list[Concept], queries: Terms, scorer: KnownScorer, top: 
 def _proposal(term: Concept, placement: Placement) -> Proposal:
     best, *others = placement.parents
     why = f"{placement.note} {best.evidence}".strip()
-    return Proposal("add", label(term.name, term.id), "", best.label, best.score, why, listed(others), term.definition, join_list(term.synonyms))
+    return Proposal(
+        "add",
+        label(term.name, term.id),
+        "",
+        best.label,
+        best.score,
+        why,
+        listed(others),
+        term.definition,
+        join_list(term.synonyms),
+    )

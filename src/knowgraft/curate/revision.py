@@ -14,7 +14,13 @@ from knowgraft.formats.options import name_key
 from knowgraft.knowledge import Concept, Taxonomy
 
 # action: whether it needs an old parent, and a new one
-_NEEDS = {"add": (False, True), "move": (True, True), "attach": (False, True), "detach": (True, False), "reverse": (True, False)}
+_NEEDS = {
+    "add": (False, True),
+    "move": (True, True),
+    "attach": (False, True),
+    "detach": (True, False),
+    "reverse": (True, False),
+}
 _LABEL = re.compile(r"(.*?)\s*\[([^\[\]]*)\]", re.DOTALL)
 
 
@@ -34,7 +40,11 @@ class _NotFound(KnowgraftError):
 class Revision:
     def __init__(self, editor: Editor, stale: bool) -> None:
         self.editor, self.concepts = editor, {concept.id: concept for concept in editor.taxonomy}
-        self.advice = "The taxonomy has changed since the sheet was made: correct the row, or make a new sheet." if stale else "Correct the row, or leave it unaccepted."
+        self.advice = (
+            "The taxonomy has changed since the sheet was made: correct the row, or make a new sheet."
+            if stale
+            else "Correct the row, or leave it unaccepted."
+        )
         self.applied: list[Applied] = []
         self.skipped: list[str] = []
         self._spelled: defaultdict[str, list[str]] = defaultdict(list)
@@ -72,7 +82,9 @@ class Revision:
         if cell in self.concepts:
             return cell
         matches = self._spelled.get(name_key(cell), [])
-        matches = [key for key in matches if cell in (self.concepts[key].name, label(self.concepts[key].name, key))] or matches
+        matches = [
+            key for key in matches if cell in (self.concepts[key].name, label(self.concepts[key].name, key))
+        ] or matches
         if len(matches) > 1:
             raise KnowgraftError(f"{cell!r} could be any of {', '.join(map(repr, matches[:5]))}. Write its id.")
         if matches:
@@ -82,7 +94,9 @@ class Revision:
             # An encoding that lacks a letter leaves a "?" for it.
             if not parts[1] or re.fullmatch(re.escape(parts[1]).replace(r"\?", "."), name):
                 return parts[2]
-            raise KnowgraftError(f"the id {parts[2]!r} is {name!r}, not {parts[1]!r}. Write a name or an id alone. {self.advice}")
+            raise KnowgraftError(
+                f"the id {parts[2]!r} is {name!r}, not {parts[1]!r}. Write a name or an id alone. {self.advice}"
+            )
         raise _NotFound(f"{cell!r} is not in {self.editor.source.name}. {self.advice}")
 
     def _take(self, place: str, row: Proposal) -> None:
@@ -92,7 +106,9 @@ class Revision:
         cells = {"concept": row.concept, "old parent": row.old_parent, "new parent": row.new_parent}
         for (title, cell), needed in zip(cells.items(), (True, *_NEEDS[row.action]), strict=True):
             if bool(cell) != needed:
-                raise KnowgraftError(f"to {row.action}, {title} must be {'filled in' if needed else 'empty'}. Correct that, or change the action.")
+                raise KnowgraftError(
+                    f"to {row.action}, {title} must be {'filled in' if needed else 'empty'}. Correct that, or change the action."
+                )
         old, new = (self._find(cell) if cell else None for cell in (row.old_parent, row.new_parent))
         concept = self._new_concept(row, new) if row.action == "add" and new else self._find(row.concept)
         parents = self.concepts[concept].parents
@@ -135,10 +151,16 @@ class Revision:
 
     def _refuse_cycles(self, after: Taxonomy) -> None:
         """Only those that a row closes: a sheet may mend one old cycle and leave another."""
-        tangles = {at: number for number, members in enumerate(rx.strongly_connected_components(after.downward)) for at in members}
+        tangles = {
+            at: number
+            for number, members in enumerate(rx.strongly_connected_components(after.downward))
+            for at in members
+        }
         for edge, place in reversed(self._causes.items()):
             child, parent = (after.index[key] for key in edge)
             if tangles[child] == tangles[parent] and parent in after.parents[child]:
                 down = [child] if child == parent else rx.dijkstra_shortest_paths(after.downward, child, parent)[parent]
                 cycle = after.describe_path([child, *reversed(list(down))])
-                raise KnowgraftError(f"{place}: this would make a cycle, from child to parent: {cycle}. Nothing was written. Choose another parent, or leave the row unaccepted.")
+                raise KnowgraftError(
+                    f"{place}: this would make a cycle, from child to parent: {cycle}. Nothing was written. Choose another parent, or leave the row unaccepted."
+                )

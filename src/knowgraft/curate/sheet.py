@@ -17,12 +17,27 @@ SHEET_FORMAT_VERSION = 1
 ACTIONS = ("add", "move", "attach", "detach", "reverse", "review")
 NEW = "new"
 # title: width
-COLUMNS = {"accept": 9, "action": 9, "concept": 36, "old parent": 30, "new parent": 30, "score": 8, "why": 70,
-    "other parents": 50, "definition": 50, "synonyms": 20, "version": 20}
+COLUMNS = {
+    "accept": 9,
+    "action": 9,
+    "concept": 36,
+    "old parent": 30,
+    "new parent": 30,
+    "score": 8,
+    "why": 70,
+    "other parents": 50,
+    "definition": 50,
+    "synonyms": 20,
+    "version": 20,
+}
 _NEEDED = ("accept", "action", "concept", "newparent")
 # With the words that Excel gives a tick box in its larger languages.
-_ANSWERS = spellings({"yes": "yes y x 1 1.0 true ok accept accepted ✓ ✔ ☑ ja j oui si sí sim да wahr vrai verdadero vero истина",
-    "no": "no n 0 0.0 false - reject rejected ☐ nein non não нет falsch faux falso ложь"})
+_ANSWERS = spellings(
+    {
+        "yes": "yes y x 1 1.0 true ok accept accepted ✓ ✔ ☑ ja j oui si sí sim да wahr vrai verdadero vero истина",
+        "no": "no n 0 0.0 false - reject rejected ☐ nein non não нет falsch faux falso ложь",
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -69,7 +84,9 @@ def write_sheet(proposals: Sequence[Proposal], taxonomy: Taxonomy, path: StrPath
         for each in proposals:
             texts = each.concept + each.definition + each.synonyms
             # Saving as plain CSV turns letters that the code page lacks into "?". The last mark lets that show.
-            version = f"v{SHEET_FORMAT_VERSION}-{short_digest(taxonomy)}{'' if texts.isascii() or '?' in texts else '-u'}"
+            version = (
+                f"v{SHEET_FORMAT_VERSION}-{short_digest(taxonomy)}{'' if texts.isascii() or '?' in texts else '-u'}"
+            )
             cells = vars(each) | {"score": round(each.score, 3)}
             yield ["", *cells.values(), version]
 
@@ -86,7 +103,9 @@ def read_sheet(path: StrPath) -> Review:
     grid = read_grid(Source(path), lambda cells: len({*map(spelling_key, cells)}.intersection(_NEEDED)) // 2)
     keys = list(map(spelling_key, grid.header))
     if missing := [title for title in COLUMNS if spelling_key(title) in _NEEDED and spelling_key(title) not in keys]:
-        raise grid.error(f"it has no column {missing[0]!r}. Give a sheet that `place` or `audit` wrote, with its header.")
+        raise grid.error(
+            f"it has no column {missing[0]!r}. Give a sheet that `place` or `audit` wrote, with its header."
+        )
     accepted, digests, rows = [], set(), 0
     for row, values in enumerate(zip(*grid.columns, strict=True)):
         if list(values) == grid.header:

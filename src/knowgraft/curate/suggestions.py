@@ -47,7 +47,9 @@ def suggest(queries: Terms, query: int, pool: Terms, scores: Scores, count: int,
         shared = content_words(" ".join([taxonomy.names[parent], *siblings]))
         path = [taxonomy.names[at] for at in taxonomy.lineage(parent)]
         matching = [written for word, written in shared.items() if word in words]
-        found.append(Parent(taxonomy.ids[parent], taxonomy.names[parent], float(likely[place]), path, siblings, matching))
+        found.append(
+            Parent(taxonomy.ids[parent], taxonomy.names[parent], float(likely[place]), path, siblings, matching)
+        )
     return found
 
 

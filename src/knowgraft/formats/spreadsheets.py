@@ -23,7 +23,9 @@ def csv_bytes(rows: Rows, delimiter: str) -> bytes:
     return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
 
 
-def xlsx_bytes(rows: Rows, title: str, widths: Sequence[int] = (30,) * 5, first_column_offers: Sequence[str] = ()) -> bytes:
+def xlsx_bytes(
+    rows: Rows, title: str, widths: Sequence[int] = (30,) * 5, first_column_offers: Sequence[str] = ()
+) -> bytes:
     import xlsxwriter
 
     data, number = io.BytesIO(), 0

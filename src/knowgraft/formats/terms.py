@@ -54,7 +54,9 @@ def read_terms(given: TermsLike) -> TermList:
         raise grid.error(f"none of the columns {grid.header[:12]} holds the names. Use the header name,definition.")
     roles = {"id": roles["code"]} | roles if "code" in roles else roles
     blank = [""] * len(grid.lines)
-    wanted = (grid.columns[roles[role]] if role in roles else blank for role in ("id", "name", "definition", "synonyms"))
+    wanted = (
+        grid.columns[roles[role]] if role in roles else blank for role in ("id", "name", "definition", "synonyms")
+    )
     terms, named = [], dict[str, str]()
     for row, (term_id, name, definition, synonyms) in enumerate(zip(*wanted, strict=True)):
         if not name and (definition or synonyms or term_id):
@@ -62,9 +64,15 @@ def read_terms(given: TermsLike) -> TermList:
         if len(name) > MAX_NAME_CHARACTERS:
             raise grid.error(f"the name is longer than the limit of {MAX_NAME_CHARACTERS:,} characters.", row)
         if term_id and named.setdefault(term_id, name) != name:
-            raise grid.error(f"the id {term_id!r} is {name!r} here and {named[term_id]!r} above. Give each its own.", row)
+            raise grid.error(
+                f"the id {term_id!r} is {name!r} here and {named[term_id]!r} above. Give each its own.", row
+            )
         if name and [column[row] for column in grid.columns] != grid.header:
-            terms.append(Concept(term_id, " ".join(name.split()), definition, (), tuple(split_list(synonyms)) if synonyms else ()))
+            terms.append(
+                Concept(
+                    term_id, " ".join(name.split()), definition, (), tuple(split_list(synonyms)) if synonyms else ()
+                )
+            )
     if not terms:
         raise grid.error("there are no terms.")
     return TermList(grid.name, terms)
@@ -80,7 +88,11 @@ def _row_of(item: Any) -> tuple[Any, ...]:
 
 def _term_grid(source: Source) -> Grid:
     if source.suffix in (".json", ".jsonl", ".ndjson"):
-        records = source.json if source.suffix == ".json" else [source.parse_json(line, at) for at, line in enumerate(source.lines(), 1) if line.strip()]
+        records = (
+            source.json
+            if source.suffix == ".json"
+            else [source.parse_json(line, at) for at, line in enumerate(source.lines(), 1) if line.strip()]
+        )
         if not isinstance(records, list):
             raise source.error('expected a list of names, or of records such as {"name": ..., "definition": ...}.')
         return records_grid(source.name, [each if isinstance(each, dict) else {"name": each} for each in records])
@@ -138,7 +150,9 @@ def read_hypernyms(given: HypernymsLike, terms: Sequence[str] = ()) -> dict[str,
             listed = found.setdefault(spelled.setdefault(name_key(term), term), [])
             listed[:] = dict.fromkeys(filter(None, [*listed, *hypernyms]))
     if not found:
-        raise KnowgraftError(f"{given if isinstance(given, str | os.PathLike) else 'The list'} has no term with a hypernym. Use the columns term,hypernym.")
+        raise KnowgraftError(
+            f"{given if isinstance(given, str | os.PathLike) else 'The list'} has no term with a hypernym. Use the columns term,hypernym."
+        )
     return found
 
 
@@ -160,10 +174,16 @@ def _hypernym_rows(given: HypernymsLike, terms: Sequence[str]) -> Iterable[Seque
             raise source.error(f"it lists terms, and their hypernyms are not in {gold}. Use the columns term,hypernym.")
         return _hypernym_rows(Path(gold), [term.name for term in read_terms(given).terms])
     keys = set(map(name_key, terms))
-    if not terms or sum(name_key(row[0]) in keys for row in rows) > min(len(rows), len(keys)) / 2 and all(len(row) > 1 for row in rows if any(row)):
+    if (
+        not terms
+        or (sum(name_key(row[0]) in keys for row in rows) > min(len(rows), len(keys)) / 2
+        and all(len(row) > 1 for row in rows if any(row)))
+    ):
         return rows
     if len(rows) != len(terms):
-        raise source.error(f"it has {len(rows):,} lines for {len(terms):,} terms, and its lines do not start with the terms. Use the columns term,hypernym.")
+        raise source.error(
+            f"it has {len(rows):,} lines for {len(terms):,} terms, and its lines do not start with the terms. Use the columns term,hypernym."
+        )
     return ([term, *row] for term, row in zip(terms, rows, strict=True))
 
 
@@ -171,4 +191,7 @@ def _pair_rows(grid: Grid) -> Iterable[Sequence[str]]:
     if not _pair_header(grid.header):
         return zip(*grid.columns, strict=True)
     roles = layout_of([title.removesuffix("s") for title in grid.header], None).roles
-    return ([term, *split_list(cell)] for term, cell in zip(grid.columns[roles["name"]], grid.columns[roles["parent"]], strict=True))
+    return (
+        [term, *split_list(cell)]
+        for term, cell in zip(grid.columns[roles["name"]], grid.columns[roles["parent"]], strict=True)
+    )

@@ -22,8 +22,21 @@ from knowgraft.knowledge import Indices
 
 CANDIDATES = 48
 # The query's words, and the candidate's.
-OVERLAPS = (("name", "name"), ("text", "text"), ("letters", "letters"), ("text", "name"), ("opening", "name"),
-    ("opening", "head"), ("text", "head"), ("head", "head"), ("name", "head"), ("name", "text"), ("head", "opening"), ("stems", "name stems"), ("stems", "stems"))
+OVERLAPS = (
+    ("name", "name"),
+    ("text", "text"),
+    ("letters", "letters"),
+    ("text", "name"),
+    ("opening", "name"),
+    ("opening", "head"),
+    ("text", "head"),
+    ("head", "head"),
+    ("name", "head"),
+    ("name", "text"),
+    ("head", "opening"),
+    ("stems", "name stems"),
+    ("stems", "stems"),
+)
 
 
 @dataclass(frozen=True)
@@ -68,7 +81,12 @@ class Describer:
                 *self._standing(rows, candidates),
             ]
             features = torch.from_numpy(np.stack(np.broadcast_arrays(*columns), dtype=np.float32))
-            yield Shortlists(candidates, values > 0, features.permute(1, 2, 0).half().contiguous().numpy(), np.arange(rows.start, rows.stop))
+            yield Shortlists(
+                candidates,
+                values > 0,
+                features.permute(1, 2, 0).half().contiguous().numpy(),
+                np.arange(rows.start, rows.stop),
+            )
 
     def first_ranking(self) -> csr_array:
         """(queries, concepts): the rough scores that decide who is a candidate."""
@@ -100,7 +118,9 @@ class Describer:
     def _own(self, matrix: csr_array, rows: slice) -> csr_array:
         """The queries' own rows; empty ones for new terms."""
         own = self.signals.own
-        return csr_array((rows.stop - rows.start, matrix.shape[1]), dtype=np.float32) if own is None else matrix[own[rows]]
+        return (
+            csr_array((rows.stop - rows.start, matrix.shape[1]), dtype=np.float32) if own is None else matrix[own[rows]]
+        )
 
     def _neighbours(
         self, candidates: Indices, weights: dict[str, csr_array], votes: dict[str, csr_array]
@@ -135,7 +155,9 @@ class Describer:
     def _sums(self, concepts: Indices) -> torch.Tensor:
         """(*concepts, 4, dimensions): the children's names, the children, the branch, and the ancestors, summed."""
         (distinct, places), (names, texts) = np.unique(concepts, return_inverse=True), self._views
-        children, branches, ancestors = (getattr(self.structure, kind)[distinct] for kind in ("children", "branches", "ancestors"))
+        children, branches, ancestors = (
+            getattr(self.structure, kind)[distinct] for kind in ("children", "branches", "ancestors")
+        )
         sums = children @ names, children @ texts, branches @ texts, ancestors @ texts + texts[distinct]
         return torch.from_numpy(np.stack(sums, axis=1))[torch.from_numpy(places)]
 
@@ -149,7 +171,9 @@ class Describer:
         yield from torch.einsum("qvd,qkd->vqk", asked, above).numpy() * structure.rootedness[candidates]
         sums = self._sums(candidates)
         branch = asked[:, FULL] if signals.own is None else self._sums(signals.own[rows])[:, 2]
-        own_edge, own_line = (pick(self._own(matrix, rows), candidates) for matrix in (structure.parents, structure.ancestors))
+        own_edge, own_line = (
+            pick(self._own(matrix, rows), candidates) for matrix in (structure.parents, structure.ancestors)
+        )
         for at, share, own in ((0, own_edge, asked[:, NAME]), (1, own_edge, asked[:, FULL]), (2, own_line, branch)):
             sums[:, :, at].addcmul_(torch.from_numpy(share)[..., None], own[:, None], value=-1)
         lengths = sums.norm(dim=-1).clamp(min=0.3)
@@ -188,9 +212,14 @@ class Describer:
         yield _log(family * structure.rootedness[candidates])
         own_root = np.zeros_like(children) if signals.own is None else structure.rootedness[signals.own[rows], None]
         ranks = self._ranks * structure.guessed
-        yield from (*ranks[:, candidates], *(ranks[:, rows, None] * 0 if signals.own is None else ranks[:, signals.own[rows], None]))
+        yield from (
+            *ranks[:, candidates],
+            *(ranks[:, rows, None] * 0 if signals.own is None else ranks[:, signals.own[rows], None]),
+        )
         under = pick(self._own(structure.branches, rows), candidates)
-        yield from (guess * structure.guessed for guess in (edge, np.arcsinh(100 * edge), two_up, line, under, own_root))
+        yield from (
+            guess * structure.guessed for guess in (edge, np.arcsinh(100 * edge), two_up, line, under, own_root)
+        )
 
     @cached_property
     def _ranks(self) -> Floats:

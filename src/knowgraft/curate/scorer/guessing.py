@@ -18,7 +18,6 @@ from knowgraft.curate.scorer.terms import Floats, Terms
 from knowgraft.knowledge import Indices
 from knowgraft.progress import Progress, no_progress
 
-
 # Logits to add to a ranker's.
 Correction = Callable[[Shortlists], Floats]
 
@@ -77,7 +76,9 @@ def guess(
 
 
 def learn_rounds(
-    lessons: Sequence[Terms], learn: Callable[[str, Shortlists, NDArray[np.bool_]], Ranker], progress: Progress = no_progress
+    lessons: Sequence[Terms],
+    learn: Callable[[str, Shortlists, NDArray[np.bool_]], Ranker],
+    progress: Progress = no_progress,
 ) -> tuple[dict[str, Ranker], list[Scores]]:
     """A ranker for each round, from hierarchies guessed as if their edges were unknown; and the last scores."""
     signals, rankers = [], {}
@@ -89,7 +90,9 @@ def learn_rounds(
     structures = [Structure.unknown(len(terms)) for terms in lessons]
     for number, name in enumerate(ROUNDS):
         progress("Learning", number, len(ROUNDS))
-        lists = [Shortlists.joined(list(Describer(*each).shortlists())) for each in zip(signals, structures, strict=True)]
+        lists = [
+            Shortlists.joined(list(Describer(*each).shortlists())) for each in zip(signals, structures, strict=True)
+        ]
         right = np.concatenate([each.among(parents) for each, parents in zip(lists, answers, strict=True)])
         ranker = rankers[name] = learn(name, Shortlists.joined(lists), right)
         scores = [Scores.of([each], ranker.logits) for each in lists]

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
-
 from scipy.special import log_softmax, logsumexp
 
 from knowgraft.curate.scorer.features import Describer, Shortlists
@@ -27,7 +26,9 @@ MAX_EXAMPLES = 6000
 EPOCHS, RATE, MAX_STEPS = 8, 2e-3, 400
 
 
-def blind_to_own_edges(terms: Terms, structure: Structure, rows: Indices | None = None, progress: Progress = no_progress) -> Signals:
+def blind_to_own_edges(
+    terms: Terms, structure: Structure, rows: Indices | None = None, progress: Progress = no_progress
+) -> Signals:
     """Concepts as queries that see neither themselves nor what lies below them. `rows` is sorted."""
     if rows is None or len(rows) == len(terms):
         return Signals(terms, terms, np.arange(len(terms)), structure.branches, progress=progress)
@@ -55,6 +56,7 @@ class KnownScorer:
 
     def __init__(self, terms: Terms, embedder: Embedder, progress: Progress = no_progress) -> None:
         self.terms, self.structure, self.progress = terms, Structure.of(terms.listed), progress
+        self.embedder = embedder
         self.turns = np.random.default_rng(embedder.seed).permutation(len(terms))
         self.folds = self.turns % FOLDS
         self.learned = remembered(lambda: self._learn(embedder.seed), embedder, KNOWN, terms.listed.digest)
@@ -75,7 +77,9 @@ class KnownScorer:
         for fold in range(FOLDS):
             self.progress("Learning", fold, FOLDS)
             rows = np.flatnonzero(folds != fold)
-            rankers[f"fold {fold}"] = ranker = taught(start, lists, right, rows, min(EPOCHS * len(rows) // BATCH, MAX_STEPS), RATE, seed)
+            rankers[f"fold {fold}"] = ranker = taught(
+                start, lists, right, rows, min(EPOCHS * len(rows) // BATCH, MAX_STEPS), RATE, seed
+            )
             logits[folds == fold] = ranker.logits(lists[folds == fold])
         self.progress("Learning", 1, 1)
         leaves = np.array([not taxonomy.children[at] and bool(taxonomy.parents[at]) for at in examples])
@@ -94,7 +98,12 @@ class KnownScorer:
             return None
         hits = np.take_along_axis(right, np.argsort(-likely, axis=1, kind="stable"), axis=1)
         ranks = np.where(hits.any(axis=1), hits.argmax(axis=1) + 1, np.inf)
-        shares = np.mean(ranks == 1), np.mean(ranks <= 3), np.mean(1 / ranks), calibration_error(likely.max(1), hits[:, 0])
+        shares = (
+            np.mean(ranks == 1),
+            np.mean(ranks <= 3),
+            np.mean(1 / ranks),
+            calibration_error(likely.max(1), hits[:, 0]),
+        )
         return HeldOut(len(ranks), *(100 * float(share) for share in shares))
 
     def score_new(self, signals: Signals) -> Scores:

@@ -24,7 +24,7 @@ from knowgraft.knowledge import Indices, Taxonomy
 from knowgraft.progress import Progress
 
 if TYPE_CHECKING:
-    from knowgraft.engine.encoder import Encoder
+    pass
 
 EPOCHS, LESSONS_A_STEP = 3, 2
 DEFINITION_WORDS = 20
@@ -41,7 +41,9 @@ class Pointer(nn.Module):
         self.encoder: Encoder = Encoder(embedder.source, embedder.options)
         self.network, self.width = self.encoder.network, self.encoder.embed(["a"])[0].shape[1]
         self.head = nn.utils.skip_init(nn.Linear, self.width, 2 * self.width + 2)
-        nn.init.normal_(self.head.weight, std=0.06 / self.width**0.5, generator=torch.Generator().manual_seed(embedder.seed))
+        nn.init.normal_(
+            self.head.weight, std=0.06 / self.width**0.5, generator=torch.Generator().manual_seed(embedder.seed)
+        )
         nn.init.zeros_(self.head.bias)
 
     def roles(self, vectors: Tensor) -> tuple[Tensor, ...]:
@@ -52,7 +54,10 @@ class Pointer(nn.Module):
 
     def learn(self, lessons: Sequence[tuple[Taxonomy, Scores]], seed: int, progress: Progress) -> Arrays:
         tokens = [self.encoder.tokenize(_texts(lesson))[0] for lesson, _ in lessons]
-        right = [with_none((pick(Structure.of(lesson).parents, scores.candidates) > 0) & scores.filled) for lesson, scores in lessons]
+        right = [
+            with_none((pick(Structure.of(lesson).parents, scores.candidates) > 0) & scores.filled)
+            for lesson, scores in lessons
+        ]
         random = np.random.default_rng(seed)
         order = np.concatenate([random.permutation(len(lessons)) for _ in range(EPOCHS)])
 
@@ -62,11 +67,16 @@ class Pointer(nn.Module):
             total = torch.zeros(())
             for at, own in zip(chosen, vectors.split([len(tokens[at]) for at in chosen]), strict=True):
                 scores = lessons[at][1]
-                logits = pointing(self.roles(own), np.arange(len(own)), scores.candidates) + RANKERS_SHARE * torch.from_numpy(scores.logits)
+                logits = pointing(
+                    self.roles(own), np.arange(len(own)), scores.candidates
+                ) + RANKERS_SHARE * torch.from_numpy(scores.logits)
                 total = total + list_loss(logits, torch.from_numpy(right[at])) * len(own) / 40
             return total
 
-        groups = [(list(self.network.parameters()), 1e-4 * 384 / max(self.width, 384)), (list(self.head.parameters()), 1e-3)]
+        groups = [
+            (list(self.network.parameters()), 1e-4 * 384 / max(self.width, 384)),
+            (list(self.head.parameters()), 1e-3),
+        ]
         train(groups, loss_at, None, Schedule(-(-len(order) // LESSONS_A_STEP)), progress=progress)
         return {PREFIX + name: weight.cpu().half().numpy() for name, weight in self.state_dict().items()}
 
@@ -85,7 +95,9 @@ def pointing(roles: tuple[Tensor, ...], rows: Indices, candidates: Indices) -> T
     """(queries, candidates + 1), to add to a ranker's logits."""
     child, parent, general, rootlike = roles
     places = torch.from_numpy(candidates)
-    return torch.cat([10 * torch.einsum("qd,qkd->qk", child[rows], parent[places]) + general[places], rootlike[rows]], 1)
+    return torch.cat(
+        [10 * torch.einsum("qd,qkd->qk", child[rows], parent[places]) + general[places], rootlike[rows]], 1
+    )
 
 
 def _texts(terms: Taxonomy) -> list[str]:

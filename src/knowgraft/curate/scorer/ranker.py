@@ -65,7 +65,13 @@ def list_loss(logits: Tensor, right: Tensor) -> Tensor:
 
 
 def taught(
-    start: Ranker, lists: Shortlists, right: NDArray[np.bool_], rows: NDArray[np.int64], steps: int, rate: float, seed: int
+    start: Ranker,
+    lists: Shortlists,
+    right: NDArray[np.bool_],
+    rows: NDArray[np.int64],
+    steps: int,
+    rate: float,
+    seed: int,
 ) -> Ranker:
     """A copy of the ranker, trained on the given rows."""
     ranker, targets = copy.deepcopy(start), torch.from_numpy(with_none(right))

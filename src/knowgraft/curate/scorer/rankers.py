@@ -31,7 +31,9 @@ Arrays = dict[str, NDArray[np.float32]]
 
 
 def arrays_of(rankers: dict[str, Ranker]) -> Arrays:
-    return {f"{name}/{part}": weight.numpy() for name, each in rankers.items() for part, weight in each.state_dict().items()}
+    return {
+        f"{name}/{part}": weight.numpy() for name, each in rankers.items() for part, weight in each.state_dict().items()
+    }
 
 
 def ranker_in(arrays: Arrays, name: str) -> Ranker:

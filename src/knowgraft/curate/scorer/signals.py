@@ -20,7 +20,12 @@ NEIGHBOURS = 40
 MAX_FREQUENCY = 400
 SIMILARITIES_AT_ONCE = 1 << 24
 # name: (the query's view, the concept's view)
-SEARCHES = {"alike": (FULL, FULL), "named alike": (NAME, NAME), "opens alike": (OPENING, OPENING), "genus": (OPENING, NAME)}
+SEARCHES = {
+    "alike": (FULL, FULL),
+    "named alike": (NAME, NAME),
+    "opens alike": (OPENING, OPENING),
+    "genus": (OPENING, NAME),
+}
 
 
 class Signals:
@@ -103,7 +108,9 @@ class Signals:
                 self.weights["loosely alike"] = self._joined(
                     [((6 * near).softmax(1) * (near > -2), at) for near, at in done[views]]
                 )
-                self.weights["explained by"] = self._joined([(self._regress(at, near > -2), at) for near, at in done[views]])
+                self.weights["explained by"] = self._joined(
+                    [(self._regress(at, near > -2), at) for near, at in done[views]]
+                )
         progress("Searching", 1, 1)
 
     def _nearest(self, asked: int, held: int, group: Indices) -> tuple[torch.Tensor, torch.Tensor]:

@@ -33,15 +33,11 @@ class Terms:
 
     @classmethod
     def embedded(cls, listed: Taxonomy, embedder: Embedder, progress: Progress = no_progress) -> "Terms":
-        unrelated = UNRELATED_TEXTS.read_text(encoding="utf-8").splitlines()
         views = [_views(*term) for term in zip(listed.names, listed.definitions, strict=True)]
         rows: dict[str, int] = {}
         places = torch.tensor([[rows.setdefault(text, len(rows)) for text in texts] for texts in views])
-        embedded = embedder.embed([*rows, *unrelated], progress)
-        vectors = torch.nn.functional.normalize(torch.from_numpy(embedded.vectors))
-        # Models differ in how alike they find unrelated texts. Without that offset, one scorer suits them all.
-        vectors = torch.nn.functional.normalize(vectors[: len(rows)] - vectors[len(rows) :].mean(0))
-        return cls(listed, vectors[places] if any(listed.definitions) else _thrice(vectors, places), embedded.precision)
+        vectors, precision = centred(list(rows), embedder, progress)
+        return cls(listed, vectors[places] if any(listed.definitions) else _thrice(vectors, places), precision)
 
     def __len__(self) -> int:
         return len(self.listed)
@@ -91,6 +87,13 @@ class Terms:
         """The words that occur, and in how many terms each does. The last stands for none."""
         kinds = ("text", "letters", "stems")
         return {kind: np.unique(np.append(self.bags[kind].indices, BAG_SIZE), return_counts=True) for kind in kinds}
+
+
+def centred(texts: list[str], embedder: Embedder, progress: Progress = no_progress) -> tuple[torch.Tensor, str]:
+    """Vectors and their precision. Models differ in how alike they find unrelated texts, so that is taken out."""
+    embedded = embedder.embed([*texts, *UNRELATED_TEXTS.read_text(encoding="utf-8").splitlines()], progress)
+    vectors = torch.nn.functional.normalize(torch.from_numpy(embedded.vectors))
+    return torch.nn.functional.normalize(vectors[: len(texts)] - vectors[len(texts) :].mean(0)), embedded.precision
 
 
 def _views(name: str, definition: str) -> tuple[str, str, str]:

@@ -20,10 +20,18 @@ def dumped(document: Any, like: str) -> str:
     def marked(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: marked(item) for key, item in value.items()}
-        return [marked(item) for item in value] if isinstance(value, list) else mark + value if isinstance(value, Number) else value
+        return (
+            [marked(item) for item in value]
+            if isinstance(value, list)
+            else mark + value
+            if isinstance(value, Number)
+            else value
+        )
 
     indent = re.search(r"\n([ \t]*)\S", like.strip())
-    text = json.dumps(marked(document), indent=indent[1] if indent else None, ensure_ascii=like.isascii() and "\\u" in like)
+    text = json.dumps(
+        marked(document), indent=indent[1] if indent else None, ensure_ascii=like.isascii() and "\\u" in like
+    )
     return re.sub(f'"{mark}([^"]*)"', r"\1", text)
 
 
@@ -44,11 +52,18 @@ def edit(change: Change) -> bytes:
         if isinstance(records, list):
             records[:] = [record for record in records if record is not _GONE]
         holder = places["holder"]
-        if isinstance(holder, dict) and isinstance(records, list) and not any(records is value for value in holder.values()):
+        if (
+            isinstance(holder, dict)
+            and isinstance(records, list)
+            and not any(records is value for value in holder.values())
+        ):
             keyed = {record["id"]: record for record in records}  # {id: record}
             own = any("id" in record for record in holder.values())
             holder.clear()
-            holder |= {key: {name: value for name, value in record.items() if own or name != "id"} for key, record in keyed.items()}
+            holder |= {
+                key: {name: value for name, value in record.items() if own or name != "id"}
+                for key, record in keyed.items()
+            }
         return rewritten(change)
     lines = Lines(change.source)
     for number, old, record in zip(places["lines"], before, records, strict=False):
@@ -75,7 +90,9 @@ def _edit_records(change: Change, grid: Grid, records: list[Any]) -> None:
     edits, numbers = row_edits(change, listing), change.draft.places.get("lines") or range(1, len(records) + 1)
     place = {number: at for at, number in enumerate(numbers)}
     models = [next((record[key] for record in records if record.get(key)), "") for key in grid.header]
-    blanks = [next((record[key] for record in records if key in record and not record[key]), None) for key in grid.header]
+    blanks = [
+        next((record[key] for record in records if key in record and not record[key]), None) for key in grid.header
+    ]
 
     def filled(record: dict[str, Any], cells: Cells) -> dict[str, Any]:
         values = {}
@@ -83,7 +100,11 @@ def _edit_records(change: Change, grid: Grid, records: list[Any]) -> None:
             model = [] if isinstance(blanks[at], list) and not models[at] else models[at]
             # One parent's id may itself hold the separator of a list.
             whole = isinstance(model, list) and text in change.after
-            value = [_like(next(iter(model), ""), text, change.options.language)] if whole else _like(model, text, change.options.language)
+            value = (
+                [_like(next(iter(model), ""), text, change.options.language)]
+                if whole
+                else _like(model, text, change.options.language)
+            )
             values[grid.header[at]] = value if text else blanks[at]
         return record | values
 
@@ -143,8 +164,14 @@ def _edit_nested(change: Change, top: Any) -> None:
         keys = list(dict.fromkeys(key for record in records for key in record))
         texts = {"id": found.id, "code": found.id, "name": found.name, "definition": found.definition}
         roles = layout_of(keys, change.options.columns).roles
-        models = {role: next(record[keys[at]] for record in records if keys[at] in record) for role, at in roles.items()}
-        record = {keys[roles[role]]: _like(models[role], text, change.options.language) for role, text in texts.items() if text and role in roles}
+        models = {
+            role: next(record[keys[at]] for record in records if keys[at] in record) for role, at in roles.items()
+        }
+        record = {
+            keys[roles[role]]: _like(models[role], text, change.options.language)
+            for role, text in texts.items()
+            if text and role in roles
+        }
         nodes[found.id] = record, None
         return record
 
@@ -181,4 +208,6 @@ def _edit_nested(change: Change, top: Any) -> None:
 
 
 def _position(items: list[Any], wanted: Any) -> int:
-    return next(at for at, item in enumerate(items) if item is wanted or (isinstance(item, str) and cell_text(item) == wanted))
+    return next(
+        at for at, item in enumerate(items) if item is wanted or (isinstance(item, str) and cell_text(item) == wanted)
+    )

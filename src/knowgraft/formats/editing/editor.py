@@ -39,7 +39,7 @@ class Editor:
 
     def __init__(self, path: StrPath, options: ReadOptions) -> None:
         if relation_name(options.relation) != IS_A:
-            raise KnowgraftError(f"Only is-a edges can be edited. Work on a copy from `knowgraft convert --relation`.")
+            raise KnowgraftError("Only is-a edges can be edited. Work on a copy from `knowgraft convert --relation`.")
         self.source, self.options = Source(path), options
         self.draft, self.format = read_source(self.source, options)
         if self.format not in EDITORS or self.source.suffix in (".xls", ".ods"):
@@ -59,7 +59,9 @@ class Editor:
                 draft = read_source(Source(copy), replace(self.options, format=self.format))[0]
                 found = draft.to_taxonomy("the changed copy", IS_A)
             except KnowgraftError as error:
-                raise change.refusal(f"its format cannot hold these changes ({str(error).partition(': ')[2]})") from error
+                raise change.refusal(
+                    f"its format cannot hold these changes ({str(error).partition(': ')[2]})"
+                ) from error
         wanted, got = _places(after), _places(found)
         if wrong := wanted - got or got - wanted:
             shallowest = min(wrong, key=lambda place: (len(repr(place)), place))
@@ -70,7 +72,10 @@ class Editor:
 def _places(taxonomy: Taxonomy) -> Counter[tuple[str, tuple[tuple[str, ...], ...]]]:
     """Each concept by its name and those of its parents and theirs: in some formats an id changes with a move."""
     names = [" ".join(name.split()) for name in taxonomy.names]
-    above = [(name, *sorted(names[at] for at in parents)) for name, parents in zip(names, taxonomy.parents, strict=True)]
+    above = [
+        (name, *sorted(names[at] for at in parents)) for name, parents in zip(names, taxonomy.parents, strict=True)
+    ]
     return Counter(
-        (name, tuple(sorted(above[at] for at in parents))) for name, parents in zip(names, taxonomy.parents, strict=True)
+        (name, tuple(sorted(above[at] for at in parents)))
+        for name, parents in zip(names, taxonomy.parents, strict=True)
     )

@@ -31,7 +31,9 @@ def remove(element: Any) -> None:
     holder.remove(element)
 
 
-def add(holder: Any, tag: str, attributes: Mapping[str, str], text: str | None = None, before: tuple[str, ...] = ()) -> Any:
+def add(
+    holder: Any, tag: str, attributes: Mapping[str, str], text: str | None = None, before: tuple[str, ...] = ()
+) -> Any:
     """A new child, on its own line: the last, or ahead of the first with one of some tags."""
     element, depth = etree.SubElement(holder, tag, attributes), sum(1 for _ in holder.iterancestors())
     element.text = text and re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", " ", text)

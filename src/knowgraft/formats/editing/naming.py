@@ -52,18 +52,24 @@ class IdMint:
         if _UUID.fullmatch(parent):
             return str(uuid.uuid5(uuid.UUID(parent), name))
         if self.prefix is not None:
-            return next(key for number in self.numbers if (key := f"{self.prefix}{number:0{self.digits}}") not in self.taken)
+            return next(
+                key for number in self.numbers if (key := f"{self.prefix}{number:0{self.digits}}") not in self.taken
+            )
         words, space = re.findall(r"[^\W_]+", name) or ["concept"], _namespace(parent)
         camel = re.fullmatch(r"([A-Z][a-z]*)+", parent.removeprefix(space))
         stem = space + ("".join(word[0].upper() + word[1:] for word in words) if camel else "-".join(words).lower())
-        return next(key for number in count(1) if (key := stem + (f"-{number}" if number > 1 else "")) not in self.taken)
+        return next(
+            key for number in count(1) if (key := stem + (f"-{number}" if number > 1 else "")) not in self.taken
+        )
 
     def _next_code(self, parent: str) -> str:
         """One past the last child's, or else the first that children have elsewhere at this level."""
         taxonomy, ids = self.taxonomy, self.taxonomy.ids
         if parent in taxonomy and (children := [ids[at] for at in taxonomy.children[taxonomy.index[parent]]]):
             last = max(children, key=lambda code: (len(code), code))
-            padding = len(os.path.commonprefix([re.findall("0*$", code)[0] for code in children])) * (len(last) == len(parent))
+            padding = len(os.path.commonprefix([re.findall("0*$", code)[0] for code in children])) * (
+                len(last) == len(parent)
+            )
             if match := _NUMBERED.fullmatch(last[: len(last) - padding]):
                 codes = (f"{match[1]}{number:0{len(match[2])}}{'0' * padding}" for number in count(int(match[2])))
                 return next(code for code in codes if code not in self.taken)

@@ -13,7 +13,9 @@ from knowgraft.knowledge import IS_A
 
 _CLAUSE = re.compile(r"\s*(id|is_a):\s*((?:\\.|[^\s!{])+)")
 # The clauses that the format puts after is_a.
-_AFTER_IS_A = re.compile(r"\s*(intersection_of|union_of|equivalent_to|disjoint_from|relationship|created_by|creation_date):")
+_AFTER_IS_A = re.compile(
+    r"\s*(intersection_of|union_of|equivalent_to|disjoint_from|relationship|created_by|creation_date):"
+)
 
 
 def _lost_ids(change: Change) -> set[tuple[str, str]]:
@@ -67,10 +69,19 @@ def edit_obo_graphs(change: Change) -> bytes:
         purl = OBO + concept.id.replace(":", "_")
         addresses[concept.id] = purl if expanded and obo.compact_id(purl) == concept.id else concept.id
         meta: dict[str, Any] = {"definition": {"val": concept.definition}} if concept.definition else {}
-        meta |= {"synonyms": [{"pred": "hasRelatedSynonym", "val": text} for text in concept.synonyms]} if concept.synonyms else {}
-        main["nodes"].append({"id": addresses[concept.id], "lbl": concept.name, "type": "CLASS"} | ({"meta": meta} if meta else {}))
+        meta |= (
+            {"synonyms": [{"pred": "hasRelatedSynonym", "val": text} for text in concept.synonyms]}
+            if concept.synonyms
+            else {}
+        )
+        main["nodes"].append(
+            {"id": addresses[concept.id], "lbl": concept.name, "type": "CLASS"} | ({"meta": meta} if meta else {})
+        )
     gained = ([addresses[after.ids[at]] for at in edge] for edge in change.gained)
-    main["edges"] = [*(main.get("edges") or ()), *({"sub": child, "pred": "is_a", "obj": parent} for child, parent in gained)]
+    main["edges"] = [
+        *(main.get("edges") or ()),
+        *({"sub": child, "pred": "is_a", "obj": parent} for child, parent in gained),
+    ]
     return rewritten(change)
 
 
@@ -85,7 +96,9 @@ def edit_lmf(change: Change) -> bytes:
     lexicon = synsets[after.ids[0]].getparent()
     for concept in (after[after.ids[at]] for at in change.added):
         for number, word in enumerate((concept.name, *concept.synonyms), start=1):
-            entry = markup.add(lexicon, "LexicalEntry", {"id": f"{concept.id}-w{number}"}, before=("Synset", "ExternalSynset"))
+            entry = markup.add(
+                lexicon, "LexicalEntry", {"id": f"{concept.id}-w{number}"}, before=("Synset", "ExternalSynset")
+            )
             markup.add(entry, "Lemma", {"writtenForm": word, "partOfSpeech": part})
             markup.add(entry, "Sense", {"id": f"{concept.id}-s{number}", "synset": concept.id})
         attributes = {"id": concept.id, "ili": "", "partOfSpeech": part}

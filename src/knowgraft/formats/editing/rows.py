@@ -67,7 +67,9 @@ class _Table:
         one_row_each = len(self.rows) == sum(map(len, self.rows.values()))
         several = any(len(above) > 1 for above in change.before.parents)
         self.in_lists = self.layout.roles.get("parent") in list_columns or (one_row_each and several)
-        self.root_mark = next((cell for cell in self.parents if cell.casefold() in NO_PARENT and cell not in self.after), "")
+        self.root_mark = next(
+            (cell for cell in self.parents if cell.casefold() in NO_PARENT and cell not in self.after), ""
+        )
         paths = column_of(self.grid, self.whole, "path")
         self.step = next((mark for mark in (" > ", ">", " / ", "/") if any(mark in cell for cell in paths)), " > ")
 
@@ -109,7 +111,9 @@ class _Table:
             else:
                 self.edits.changed[line] |= self._parent_cells(taken, kept)
         for parent in waiting:
-            self.edits.added.append((self.grid.lines[rows[0]], self._parent_cells([parent], []) | self._cells(relation=self.is_a)))
+            self.edits.added.append(
+                (self.grid.lines[rows[0]], self._parent_cells([parent], []) | self._cells(relation=self.is_a))
+            )
 
     def _is_spare(self, row: int, rows: list[int]) -> bool:
         """Whether another row of the concept says all that this one does, but for its parent."""
@@ -145,7 +149,9 @@ class _Table:
 
     def add(self, concept: int, by_path: bool) -> None:
         found, roles = self.after[self.after.ids[concept]], self.layout.roles
-        key = next((role for role in ("id", "code") if role in roles and self.grid.columns[roles[role]] == self.ids), "id")
+        key = next(
+            (role for role in ("id", "code") if role in roles and self.grid.columns[roles[role]] == self.ids), "id"
+        )
         cells = self._cells(**{key: found.id}, name=found.name, definition=found.definition, relation=self.is_a)
         cells |= self._cells(synonyms=join_list(found.synonyms))
         if "name" in self.whole.roles:

@@ -38,7 +38,9 @@ def _edit_text(change: Change, grid: Grid, edits: RowEdits) -> bytes:
         if not grid.quoted:
             return grid.delimiter.join(" ".join(cell.split()) if at in cells else cell for at, cell in enumerate(row))
         text = io.StringIO()
-        csv.writer(text, delimiter=grid.delimiter, quoting=csv.QUOTE_ALL if all_quoted else csv.QUOTE_MINIMAL).writerow(row)
+        csv.writer(text, delimiter=grid.delimiter, quoting=csv.QUOTE_ALL if all_quoted else csv.QUOTE_MINIMAL).writerow(
+            row
+        )
         return text.getvalue().removesuffix("\r\n")
 
     all_quoted = all(original[number - 1].startswith('"') for number in grid.lines[:20])
@@ -60,9 +62,14 @@ def _edit_parquet(change: Change) -> bytes:
     edits = row_edits(change, [at for at, kind in enumerate(frame.dtypes) if kind == polars.List])
 
     def row(copied: int | None, cells: Cells) -> polars.DataFrame:
-        values = {frame.columns[at]: split_list(cell) if frame.dtypes[at] == polars.List else cell or None for at, cell in cells.items()}
+        values = {
+            frame.columns[at]: split_list(cell) if frame.dtypes[at] == polars.List else cell or None
+            for at, cell in cells.items()
+        }
         start = frame.clear(1) if copied is None else frame.slice(copied - 1, 1)
-        return start.with_columns(polars.Series(title, [value]).cast(frame.schema[title]) for title, value in values.items())
+        return start.with_columns(
+            polars.Series(title, [value]).cast(frame.schema[title]) for title, value in values.items()
+        )
 
     parts, done = [], 0
     try:

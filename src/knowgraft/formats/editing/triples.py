@@ -38,16 +38,24 @@ def edit(change: Change, syntax: str) -> bytes:
     gained = [each for at in change.added for each in _described(change, found, at, address(at))]
     for child, parent in (map(address, edge) for edge in change.gained):
         gained += _linked(found, child, parent)
-        gained += [(child, SKOS + "inScheme", scheme) for scheme in found.linked(parent, SKOS + "inScheme") if not found.linked(child, RDF + "type")]
+        gained += [
+            (child, SKOS + "inScheme", scheme)
+            for scheme in found.linked(parent, SKOS + "inScheme")
+            if not found.linked(child, RDF + "type")
+        ]
         for scheme in found.linked(child, SKOS + "topConceptOf"):
             lost.add((child, SKOS + "topConceptOf", scheme))
             gained.append((child, SKOS + "inScheme", scheme))
         lost.update((scheme, SKOS + "hasTopConcept", child) for scheme in found.links.get(SKOS + "hasTopConcept", ()))
-    return {"rdfxml": _edit_xml, "jsonld": _edit_json_ld}.get(syntax, turtle.edit)(change, lost, list(dict.fromkeys(gained)))
+    return {"rdfxml": _edit_xml, "jsonld": _edit_json_ld}.get(syntax, turtle.edit)(
+        change, lost, list(dict.fromkeys(gained))
+    )
 
 
 def _linked(found: Statements, child: str, parent: str) -> list[Statement]:
-    up, down, subclass = (len(found.links.get(name, ())) for name in (SKOS + "broader", SKOS + "narrower", RDFS + "subClassOf"))
+    up, down, subclass = (
+        len(found.links.get(name, ())) for name in (SKOS + "broader", SKOS + "narrower", RDFS + "subClassOf")
+    )
     is_skos = SKOS + "Concept" in found.linked(parent, RDF + "type") or up + down > subclass
     if not is_skos:
         return [(child, RDFS + "subClassOf", parent)]
@@ -87,7 +95,11 @@ def _edit_xml(change: Change, lost: set[Link], gained: list[Statement]) -> bytes
         return "" if reference is None else absolute(element, reference)
 
     def target_of(link: Any) -> str:
-        return absolute(link, link.get(resource)) if resource in link.attrib else "".join(map(subject_of, link.iterchildren("*")))
+        return (
+            absolute(link, link.get(resource))
+            if resource in link.attrib
+            else "".join(map(subject_of, link.iterchildren("*")))
+        )
 
     subjects: dict[str, Any] = {}
     for element in list(root.iter("*")):
@@ -122,7 +134,11 @@ def _tag(address: str) -> str:
 def _edit_json_ld(change: Change, lost: set[Link], gained: list[Statement]) -> bytes:
     """A context can spell a statement in endless ways, so each top-level node that loses one is expanded."""
     document = change.source.json
-    wrapper = document if isinstance(document, dict) and document.keys() <= {"@context", "@graph"} and "@graph" in document else None
+    wrapper = (
+        document
+        if isinstance(document, dict) and document.keys() <= {"@context", "@graph"} and "@graph" in document
+        else None
+    )
     nodes = wrapper["@graph"] if wrapper else document
     nodes = nodes if isinstance(nodes, list) else [nodes]
     context = {"@context": wrapper["@context"]} if wrapper and "@context" in wrapper else {}
@@ -132,9 +148,16 @@ def _edit_json_ld(change: Change, lost: set[Link], gained: list[Statement]) -> b
         quads = list(ox.parse(text, ox.RdfFormat.JSON_LD, base_iri=RELATIVE, lenient=True)) if lost else []
         left = [quad for quad in quads if tuple(getattr(term, "value", None) for term in quad.triple) not in lost]
         kept += [node] if len(left) == len(quads) else _expanded(change, left)
-    triples = [ox.Quad(ox.NamedNode(subject), ox.NamedNode(predicate), ox.NamedNode(value) if isinstance(value, str) else value) for subject, predicate, value in gained]
+    triples = [
+        ox.Quad(
+            ox.NamedNode(subject), ox.NamedNode(predicate), ox.NamedNode(value) if isinstance(value, str) else value
+        )
+        for subject, predicate, value in gained
+    ]
     kept += _expanded(change, triples)
-    return Lines(change.source).rewritten(dumped(wrapper | {"@graph": kept} if wrapper else kept, change.source.text) + "\n")
+    return Lines(change.source).rewritten(
+        dumped(wrapper | {"@graph": kept} if wrapper else kept, change.source.text) + "\n"
+    )
 
 
 def _expanded(change: Change, quads: list[ox.Quad]) -> list[Any]:

@@ -31,7 +31,9 @@ def edit(change: Change, lost: set[Link], gained: list[Statement]) -> bytes:
         done = end
     pieces += [text[done:], "" if text.endswith(("\n", "\r")) else lines.end]
     for _, about_one in groupby(gained, key=lambda statement: statement[0]):
-        written = [[names.shortened(part) if isinstance(part, str) else str(part) for part in each] for each in about_one]
+        written = [
+            [names.shortened(part) if isinstance(part, str) else str(part) for part in each] for each in about_one
+        ]
         if names.prefixes:
             listed = f" ;{lines.end}    ".join(f"{predicate} {value}" for _, predicate, value in written)
             pieces.append(f"{lines.end}{written[0][0]} {listed} .{lines.end}")
@@ -108,7 +110,9 @@ def _cuts(statement: list[Token], names: _Names, lost: set[Link]) -> Iterator[tu
         yield statement[0].start(), statement[-1].end()
         return
     cuts = list(_without(clauses, whole))
-    cuts += [cut for listed, marks in zip(objects, doomed, strict=True) if not all(marks) for cut in _without(listed, marks)]
+    cuts += [
+        cut for listed, marks in zip(objects, doomed, strict=True) if not all(marks) for cut in _without(listed, marks)
+    ]
     yield from sorted(cuts)
 
 

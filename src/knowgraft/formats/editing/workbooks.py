@@ -26,8 +26,13 @@ def edit_workbook(change: Change, grid: Grid, edits: RowEdits) -> bytes:
         tables = [part for part in _related(archive, member).values() if part.startswith("xl/tables/")]
         parts = {name: _xml(archive, name) for name in (member, *tables)}
         _edit_sheet(change, grid, edits, parts[member])
-        for ranged in (each for part in parts.values() for each in part.iter("{*}table", "{*}autoFilter", "{*}dimension")):
-            ranged.set("ref", re.sub(rf"(?<=[A-Z]){grid.lines[-1]}$", str(grid.lines[-1] + len(edits.added)), ranged.get("ref", "")))
+        for ranged in (
+            each for part in parts.values() for each in part.iter("{*}table", "{*}autoFilter", "{*}dimension")
+        ):
+            ranged.set(
+                "ref",
+                re.sub(rf"(?<=[A-Z]){grid.lines[-1]}$", str(grid.lines[-1] + len(edits.added)), ranged.get("ref", "")),
+            )
         for info in archive.infolist():
             if info.filename in parts:
                 out.writestr(info, etree.tostring(parts[info.filename], encoding="UTF-8", standalone=True))
@@ -107,4 +112,6 @@ def _fill(change: Change, grid: Grid, rows: dict[int, Any], number: int, cells: 
         elif text:
             cell.set("t", "inlineStr")
             holder = etree.SubElement(etree.SubElement(cell, space + "is"), space + "t")
-            holder.text = re.sub(r"[\x00-\x08\x0b-\x1f]|_(?=x[0-9A-Fa-f]{4}_)", lambda found: f"_x{ord(found[0]):04X}_", text)
+            holder.text = re.sub(
+                r"[\x00-\x08\x0b-\x1f]|_(?=x[0-9A-Fa-f]{4}_)", lambda found: f"_x{ord(found[0]):04X}_", text
+            )
