@@ -24,7 +24,7 @@ def wordnet_subtrees(options):
     header("WordNet subtrees", "learning from", "edge F1", "ancestor F1", "by seed")
     for texts, given in (("definitions", forest), ("names only", without_definitions(forest))):
         trees = [given.subset(given.trees == number) for number in range(given.trees.max() + 1)]
-        for examples, seeds in ((None, 1), (train, options.seeds)):
+        for examples, seeds in ((None, 1), (train, options.seeds if given is forest else 1)):
             runs = [
                 f1(
                     knowgraft.build(tree, model=options.model, learn_from=examples, gold=tree, seed=seed)

@@ -9,6 +9,7 @@ from pathlib import Path
 os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+WORDNET = Path(os.environ.get("WNSEARCHDIR", "/usr/share/wordnet"))
 E5 = "intfloat/e5-small-v2"
 WITHOUT_A_S = "P-A,P-S,P-F,A-F,S-F"
 TAXONOMIES = {
@@ -58,3 +59,13 @@ def sts(data, model):
     encoder = SentenceTransformer(str(model)).bfloat16()
     left, right = (encoder.encode(list(texts), convert_to_tensor=True).float() for texts in (first, second))
     return 100 * float(spearmanr(encoder.similarity_pairwise(left, right), list(map(float, scores))).statistic)
+
+
+def shinet_graph(data):
+    """WordNet's nouns with ConceptNet's facts, as `generate reasoning WORDNET --facts CONCEPTNET` joins them."""
+    import knowgraft
+    from knowgraft.reasoning.aligning import INHERITED
+    from knowgraft.reasoning.generating import shinet
+
+    facts = knowgraft.read_graph(data / "conceptnet/ckbc/train100k.txt.gz")
+    return shinet(knowgraft.read_taxonomy(WORDNET), facts, list(INHERITED), None)[0]

@@ -1,4 +1,4 @@
-"""Train the parent scorer's shipped weights on WordNet's nouns, without any concept that a benchmark names."""
+"""Train the scorer's shipped weights on WordNet and prior_styles.txt, less every concept that a benchmark names."""
 
 import json
 from dataclasses import replace
@@ -7,24 +7,26 @@ from pathlib import Path
 import numpy as np
 import rustworkx as rx
 import torch
-from common import MINILM, parser, subtrees
+from common import MINILM, TAXONOMIES, WORDNET, parser, subtrees
 from safetensors.numpy import save_file
 
 import knowgraft
 from knowgraft.curate.scorer import rankers
-from knowgraft.curate.scorer.features import Describer, Shortlists
+from knowgraft.curate.scorer.features import Describer
 from knowgraft.curate.scorer.guessing import learn_rounds
 from knowgraft.curate.scorer.known import blind_to_own_edges
 from knowgraft.curate.scorer.ranker import BATCH, Ranker, taught
+from knowgraft.curate.scorer.retrieval import Shortlists
 from knowgraft.curate.scorer.structure import Structure
 from knowgraft.curate.scorer.terms import Terms
 from knowgraft.curate.scorer.wording import name_words
 from knowgraft.engine import Embedder, EngineOptions
 
 # (fewest concepts, most, concepts in all)
-KNOWN_SIZES = [(15, 100, 8_000), (100, 600, 25_000), (600, 4000, 25_000)]
-GUESSED_SIZES = [(8, 60, 30_000), (60, 500, 30_000), (500, 3000, 12_000)]
-EPOCHS = 5
+KNOWN_SIZES = [(15, 100, 5_000), (100, 600, 20_000), (600, 4000, 15_000)]
+GUESSED_SIZES = [(8, 60, 45_000), (60, 500, 22_000), (500, 3000, 8_000)]
+STYLE_SIZES = [(15, 60, 3_000), (60, 300, 15_000)]
+EPOCHS = 6
 
 
 def benchmark_names(data):
@@ -35,7 +37,21 @@ def benchmark_names(data):
         names.update(knowgraft.read_taxonomy(data / f"semeval2016_task13/gs_taxo/EN/{domain}_en.taxo").names)
     for file in (data / "semeval2018_task9/test/data").iterdir():
         names.update(line.split("\t")[0] for line in file.read_text().splitlines())
+    for file in TAXONOMIES.values():
+        names.update(knowgraft.read_taxonomy(data / file).names)
     return set(map(name_words, names))
+
+
+def styles():
+    concepts, above = [], {}
+    for line in Path(__file__).with_name("prior_styles.txt").read_text().splitlines():
+        if not line.startswith("#"):
+            (name, _, leaves), depth = line.strip().partition(": "), len(line) - len(line.lstrip())
+            above[depth] = str(len(concepts))
+            concepts.append(knowgraft.Concept(above[depth], name, "", (above[depth - 1],) if depth else ()))
+            for leaf in filter(None, leaves.split("; ")):
+                concepts.append(knowgraft.Concept(str(len(concepts)), leaf, "", (above[depth],)))
+    return knowgraft.Taxonomy.from_concepts(concepts)
 
 
 def thinned(taxonomy, members):
@@ -47,19 +63,19 @@ def thinned(taxonomy, members):
     return knowgraft.Taxonomy.from_concepts(concepts)
 
 
-def lessons(wordnet, allowed, sizes, random):
+def lessons(taxonomy, allowed, sizes, random):
     """Branches as users have them: whole or thinned, alone or several, with all, some or no definitions."""
-    below = Structure.of(wordnet).branches.astype(bool) @ allowed.astype(int)
+    below = Structure.of(taxonomy).branches.astype(bool) @ allowed.astype(int)
     for fewest, most, total in sizes:
         tops = np.flatnonzero(allowed & (below >= fewest) & (below <= 2 * most))
         while total > 0:
             members = set()
             for top in random.choice(tops, random.integers(2, 5) if random.random() < 0.1 else 1).tolist():
-                inside = np.array(sorted(rx.descendants(wordnet.downward, top)))
+                inside = np.array(sorted(rx.descendants(taxonomy.downward, top)))
                 share = min(most / below[top], random.choice([1, 1, 0.7]))
                 members |= {top, *inside[allowed[inside] & (random.random(len(inside)) < share)].tolist()}
-            lesson = thinned(wordnet, sorted(members))
-            defined = random.random(len(lesson)) < random.choice([1, 0.6, 0], p=[0.5, 0.1, 0.4])
+            lesson = thinned(taxonomy, sorted(members))
+            defined = random.random(len(lesson)) < random.choice([1, 0.6, 0], p=[0.6, 0.1, 0.3])
             lesson = replace(
                 lesson,
                 definitions=tuple(text * bool(keep) for text, keep in zip(lesson.definitions, defined, strict=True)),
@@ -82,16 +98,19 @@ def from_scratch(name, lists, right):
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--wordnet", type=Path, default=Path("/usr/share/wordnet"))
     options = arguments.parse_args()
-    wordnet, banned = knowgraft.read_taxonomy(options.wordnet), benchmark_names(options.data)
-    allowed = np.array([name_words(name) not in banned for name in wordnet.names])
+    wordnet, banned = knowgraft.read_taxonomy(WORDNET), benchmark_names(options.data)
+    styled = styles()
+    allowed, styled_allowed = (
+        np.array([name_words(name) not in banned for name in each.names]) for each in (wordnet, styled)
+    )
     print(f"{allowed.sum():,} of {len(wordnet):,} concepts are in no benchmark", flush=True)
     embedder, random = Embedder(MINILM, EngineOptions()), np.random.default_rng(0)
     Terms.embedded(wordnet.subset(allowed), embedder)  # into the cache at once, in large batches
 
     def embedded(sizes):
-        return (Terms.embedded(each, embedder) for each in lessons(wordnet, allowed, sizes, random))
+        both = (*lessons(wordnet, allowed, sizes, random), *lessons(styled, styled_allowed, STYLE_SIZES, random))
+        return (Terms.embedded(each, embedder) for each in both)
 
     lists, right = [], []
     for terms in embedded(KNOWN_SIZES):

@@ -14,7 +14,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 from typer.testing import CliRunner
 
 import knowgraft
-from knowgraft.cli.commands import app
+from knowgraft.cli import app
 from knowgraft.engine.retention import GENERAL_TEXT
 from knowgraft.hierarchy.demonstration import DEMO_TAXONOMY
 
@@ -55,7 +55,7 @@ def make_tokenizer(kind, causal):
         tokenizer.model = models.WordPiece({piece: at for at, piece in enumerate(pieces)}, unk_token="[UNK]")
     if not causal:
         tokenizer.post_processor = processors.TemplateProcessing(
-            "[CLS] $A [SEP]", special_tokens=[("[CLS]", 0), ("[SEP]", 2)]
+            "[CLS] $A [SEP]", "[CLS] $A [SEP] $B [SEP]", special_tokens=[("[CLS]", 0), ("[SEP]", 2)]
         )
     padding = {} if causal else {"pad_token": "[PAD]"}
     return transformers.PreTrainedTokenizerFast(
@@ -68,17 +68,19 @@ def tiny(tmp_path_factory):
     """A function from a model family to a folder that holds a tiny one."""
     made = {}
 
-    def folder(family="bert"):
-        if family not in made:
+    def folder(family="bert", head="", **settings):
+        """`head` completes the name of an auto class: ForCausalLM, say."""
+        key = family, head, repr(settings)
+        if key not in made:
             kind, sizes = FAMILIES[family]
             tokenizer = make_tokenizer(kind, causal=family in ("gpt2", "llama"))
             ids = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2}
-            config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), **ids, **sizes)
+            config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), **ids, **sizes | settings)
             torch.manual_seed(0)
-            made[family] = tmp_path_factory.mktemp(family)
-            transformers.AutoModel.from_config(config).save_pretrained(made[family])
-            tokenizer.save_pretrained(made[family])
-        return made[family]
+            made[key] = tmp_path_factory.mktemp(family)
+            getattr(transformers, f"AutoModel{head}").from_config(config).save_pretrained(made[key])
+            tokenizer.save_pretrained(made[key])
+        return made[key]
 
     return folder
 

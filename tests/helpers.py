@@ -4,7 +4,8 @@ from collections import defaultdict
 
 from hypothesis import strategies as st
 
-from knowgraft import Concept, Taxonomy
+from knowgraft import Concept, Taxonomy, read_taxonomy
+from knowgraft.hierarchy.demonstration import DEMO_TAXONOMY
 
 
 def taxonomy_of(parents):
@@ -67,3 +68,16 @@ def listed_scores(parents, distance):
             accuracies[name].append(100 * sum(results) / len(results))
     scores = {name: sum(values) / len(values) for name, values in accuracies.items()}
     return scores | {"All": sum(scores.values()) / len(scores)}, dict(counts)
+
+
+def animal_facts():
+    """The rows of a small graph: the demo's hierarchy, and four facts about each concept that has children."""
+    taxonomy = read_taxonomy(DEMO_TAXONOMY)
+    rows = [(taxonomy.names[child], "is-a", taxonomy.names[parent]) for child, parent in taxonomy.edges]
+    leaves = [name for name, below in zip(taxonomy.names, taxonomy.children, strict=True) if not below]
+    for at, name in enumerate(name for name in taxonomy.names if name not in leaves):
+        rows += [
+            (name, relation, leaves[(4 * at + step) * 7 % len(leaves)])
+            for step, relation in enumerate(["eats", "has-a"] * 2)
+        ]
+    return [("head", "relation", "tail"), *rows]

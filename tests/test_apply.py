@@ -1,3 +1,4 @@
+# ruff: noqa: E501 - a sample file a line
 import csv
 import gzip
 import json

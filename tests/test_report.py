@@ -104,3 +104,20 @@ def test_a_wide_tree_is_built_a_page_at_a_time(show):
     expect(page.locator("#tree .score")).to_have_count(102)
     page.get_by_role("button", name="150 left").click()
     expect(page.locator("#tree .score")).to_have_count(202)
+
+
+def test_placements_can_be_searched_and_stay_text(show, everyday):
+    page = show(knowgraft.place([HOSTILE, *(f"term {at}" for at in range(250))], everyday, "random"))
+    expect(page.locator("output")).to_have_text("200 of 251 shown")
+    page.get_by_label("Search").fill("ONERROR img")
+    (row,) = page.locator("#items details:visible").all()
+    row.locator("summary").click()
+    expect(row).to_contain_text(HOSTILE)
+    expect(row.locator("li:visible")).to_have_count(5)
+
+
+def test_an_audit_and_a_built_tree_have_pages(show):
+    expect(show(knowgraft.audit(taxonomy_of({0: [1], 1: [0], 2: [1]}), "random")).locator("#items")).to_contain_text(
+        "A cycle"
+    )
+    expect(show(knowgraft.build(["oak", "red oak"], model="random")).locator("#items")).to_contain_text("· red oak")

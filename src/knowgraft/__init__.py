@@ -27,6 +27,10 @@ if TYPE_CHECKING:
     from knowgraft.knowledge import Concept as Concept
     from knowgraft.knowledge import Graph as Graph
     from knowgraft.knowledge import Taxonomy as Taxonomy
+    from knowgraft.reasoning.filtering import filter as filter
+    from knowgraft.reasoning.generating import generate_reasoning as generate_reasoning
+    from knowgraft.reasoning.probing import probe_reasoning as probe_reasoning
+    from knowgraft.reasoning.teaching import teach_reasoning as teach_reasoning
     from knowgraft.report import write_report as write_report
 
 # Loaded on first use, so that the command starts quickly.
@@ -38,25 +42,30 @@ _HOMES = {
     "apply": "curate.applying",
     "audit": "curate.auditing",
     "build": "curate.building",
-    "hypernyms": "curate.discovering",
-    "place": "curate.placing",
     "compare": "hierarchy.comparing",
     "convert": "files",
     "demo": "hierarchy.demonstration",
     "embed": "engine",
+    "filter": "reasoning.filtering",
+    "generate_reasoning": "reasoning.generating",
+    "hypernyms": "curate.discovering",
     "info": "files",
+    "place": "curate.placing",
     "probe_hierarchy": "hierarchy.probing",
     "probe_hypernymy": "hierarchy.hypernymy",
+    "probe_reasoning": "reasoning.probing",
     "read_graph": "formats",
     "read_taxonomy": "formats",
     "score_isa": "hierarchy.hypernymy",
     "teach_hierarchy": "hierarchy.teaching",
+    "teach_reasoning": "reasoning.teaching",
     "write_report": "report",
     "write_taxonomy": "formats",
 }
 
 if not TYPE_CHECKING:
-    __all__ = list(_HOMES)
+    # A star import should not hide the built-in filter.
+    __all__ = [name for name in _HOMES if name != "filter"]
 
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
@@ -64,4 +73,4 @@ if not TYPE_CHECKING:
         return getattr(importlib.import_module(f"knowgraft.{_HOMES[name]}"), name)
 
     def __dir__() -> list[str]:
-        return [*__all__, "__version__"]
+        return [*_HOMES, "__version__"]

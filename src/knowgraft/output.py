@@ -35,6 +35,17 @@ def check_apart(path: StrPath, *inputs: object) -> None:
             raise KnowgraftError(f"{path} is the source itself, which is never changed. Choose another path.")
 
 
+def check_replaceable(out: StrPath, markers: tuple[str, ...], kind: str, *inputs: object) -> None:
+    """Even with --overwrite, a folder is replaced only if a marker file shows its kind, and it holds no input."""
+    folder = Path(os.path.realpath(Path(out).expanduser()))
+    if folder.is_dir() and any(folder.iterdir()):
+        if not any((folder / marker).exists() for marker in markers):
+            raise KnowgraftError(f"{out} holds other things than {kind}, and is not replaced. Choose a new folder.")
+        for path in (Path(each).expanduser() for each in inputs if isinstance(each, str | os.PathLike)):
+            if os.path.exists(path) and path.resolve().is_relative_to(folder):
+                raise KnowgraftError(f"Replacing {out} would delete the input {path}. Choose another folder.")
+
+
 @contextmanager
 def atomic_output(path: StrPath, overwrite: bool, *, folder: bool = False) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block finishes."""

@@ -126,3 +126,8 @@ _CONTROL_CHARACTERS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")
 def printable(text: str) -> str:
     """Users' text with nothing in it that a terminal would obey."""
     return text.translate(_CONTROL_CHARACTERS)
+
+
+def short_names(models: Sequence[str]) -> list[str]:
+    short = [model.rstrip("/").rpartition("/")[2] for model in models]
+    return short if len(set(short)) == len(set(models)) else list(models)

@@ -4,7 +4,10 @@ import io
 import signal
 import sys
 
-from knowgraft.cli.commands import app
+from knowgraft.cli import commands, curating, reasoning
+from knowgraft.cli.groups import app
+
+__all__ = ["app", "commands", "curating", "main", "reasoning"]
 
 
 def main() -> None:

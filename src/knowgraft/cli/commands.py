@@ -1,38 +1,29 @@
 """The subcommands and their own options."""
 
-import functools
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import knowgraft
-from knowgraft.cli import curating
-from knowgraft.cli.options import Engine, Model, Output, Reading, TaxonomyFile, option, with_groups
+from knowgraft.cli.groups import app, probe, teach
+from knowgraft.cli.options import (
+    Engine,
+    Model,
+    Models,
+    MoreModels,
+    Output,
+    Reading,
+    TaxonomyFile,
+    models_of,
+    option,
+    training_option,
+    with_groups,
+)
 from knowgraft.cli.running import run
 from knowgraft.defaults import ALL_PROPERTIES, DEFAULT_MODEL, DEFAULT_TEMPLATE
 
-app = typer.Typer(help=knowgraft.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-probe = typer.Typer(help="Measure what models know.", no_args_is_help=True)
-teach = typer.Typer(help="Teach a model what it lacks.", no_args_is_help=True)
-app.add_typer(curating.app)
-app.add_typer(probe, name="probe")
-app.add_typer(teach, name="teach")
-
-Models = Annotated[
-    list[str] | None,
-    option(f"Hub names, folders, word-vector files or 'random'. By default {DEFAULT_MODEL}.", "--model", "-m"),
-]
-# Lets one --model be followed by several names.
-MoreModels = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")]
 Template = Annotated[str, option("A concept's text, from {name}, {definition} and {synonyms}.")]
-_training = functools.partial(option, panel="Training")
-
-
-def _models(named: list[str] | None, more: list[str] | None) -> list[str]:
-    if more and not named:
-        raise typer.BadParameter(f"Unexpected {more[0]!r}. Put --model before the models' names.")
-    return [*(named or [DEFAULT_MODEL]), *(more or [])]
 
 
 def _show_version(wanted: bool) -> None:
@@ -118,7 +109,7 @@ def probe_hierarchy(
     run(
         lambda progress: knowgraft.probe_hierarchy(
             knowgraft.read_taxonomy(taxonomy, **vars(reading)),
-            _models(model, more_models),
+            models_of(model, more_models),
             template=template,
             distance=distance,
             resample=resample,
@@ -144,7 +135,7 @@ def probe_hypernymy(
     """Score models' directed is-a scores on word pairs."""
     run(
         lambda progress: knowgraft.probe_hypernymy(
-            pairs, _models(model, more_models), fold=fold, progress=progress, **vars(engine)
+            pairs, models_of(model, more_models), fold=fold, progress=progress, **vars(engine)
         ),
         output,
     )
@@ -163,16 +154,20 @@ def teach_hierarchy(
     template: Template = DEFAULT_TEMPLATE,
     keep: Annotated[Path | None, option("Texts, or scored pairs, on which the model should stay as good.")] = None,
     exclude: Annotated[Path | None, option("Names, one a line, of concepts never to train on.")] = None,
-    loss: Annotated[str, _training("ternary, or triplet (the thesis's).")] = "ternary",
-    geometry: Annotated[str, _training("cosine, or a head with a directed score: poincare or order.")] = "cosine",
-    adapter: Annotated[bool, _training("Train a LoRA adapter, and leave the weights alone.", "--adapter")] = False,
-    merge: Annotated[bool, _training("Save the adapter merged into the model, or apart.", "--merge/--apart")] = True,
-    retention: Annotated[float, _training("How firmly general text is held in place; 0 lets go.")] = 1.0,
-    epochs: Annotated[float | None, _training("Passes over the taxonomy. By default, set by its size.")] = None,
-    learning_rate: Annotated[float | None, _training("By default, set by the model's width.")] = None,
-    max_minutes: Annotated[float | None, _training("Fit each seed's training into this time.")] = None,
-    seeds: Annotated[int, _training("Train this many times; report the mean, and save the best on dev.")] = 1,
-    resume: Annotated[bool, _training("Go on from the last checkpoint.", "--resume")] = False,
+    loss: Annotated[str, training_option("ternary, or triplet (the thesis's).")] = "ternary",
+    geometry: Annotated[str, training_option("cosine, or a head with a directed score: poincare or order.")] = "cosine",
+    adapter: Annotated[
+        bool, training_option("Train a LoRA adapter, and leave the weights alone.", "--adapter")
+    ] = False,
+    merge: Annotated[
+        bool, training_option("Save the adapter merged into the model, or apart.", "--merge/--apart")
+    ] = True,
+    retention: Annotated[float, training_option("How firmly general text is held in place; 0 lets go.")] = 1.0,
+    epochs: Annotated[float | None, training_option("Passes over the taxonomy. By default, set by its size.")] = None,
+    learning_rate: Annotated[float | None, training_option("By default, set by the model's width.")] = None,
+    max_minutes: Annotated[float | None, training_option("Fit each seed's training into this time.")] = None,
+    seeds: Annotated[int, training_option("Train this many times; report the mean, and save the best on dev.")] = 1,
+    resume: Annotated[bool, training_option("Go on from the last checkpoint.", "--resume")] = False,
     reading: Reading,
     engine: Engine,
     output: Output,

@@ -6,11 +6,10 @@ from typing import Annotated
 import typer
 
 import knowgraft
+from knowgraft.cli.groups import app
 from knowgraft.cli.options import Engine, Model, Output, Reading, TaxonomyFile, option, with_groups
 from knowgraft.cli.running import run
 from knowgraft.defaults import DEFAULT_CANDIDATES, DEFAULT_MIN_SCORE, DEFAULT_MODEL
-
-app = typer.Typer()
 
 TermsFile = Annotated[
     Path, typer.Argument(metavar="TERMS", help="A table of name, definition and id, or a term a line.")

@@ -9,6 +9,8 @@ from typing import Annotated, Any, get_type_hints
 
 import typer
 
+from knowgraft.defaults import DEFAULT_MODEL
+
 
 def option(help: str, *names: str, panel: str | None = None, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=help, rich_help_panel=panel, metavar=metavar)
@@ -16,6 +18,21 @@ def option(help: str, *names: str, panel: str | None = None, metavar: str | None
 
 TaxonomyFile = Annotated[Path, typer.Argument(metavar="TAXONOMY", help="A table, ontology, outline or WordNet folder.")]
 Model = Annotated[str, option("A Hub name or a folder.", "--model", "-m")]
+Models = Annotated[
+    list[str] | None,
+    option(f"Hub names, folders, word-vector files or 'random'. By default {DEFAULT_MODEL}.", "--model", "-m"),
+]
+# Lets one --model be followed by several names.
+MoreModels = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")]
+training_option = functools.partial(option, panel="Training")
+
+
+def models_of(named: list[str] | None, more: list[str] | None) -> list[str]:
+    if more and not named:
+        raise typer.BadParameter(f"Unexpected {more[0]!r}. Put --model before the models' names.")
+    return [*(named or [DEFAULT_MODEL]), *(more or [])]
+
+
 _reading = functools.partial(option, panel="Reading")
 _engine = functools.partial(option, panel="Model")
 _output = functools.partial(option, panel="Output")

@@ -5,13 +5,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from knowgraft.curate.branching import maximum_branching
-from knowgraft.curate.scorer import pointer
 from knowgraft.curate.scorer.examples import learn_from
-from knowgraft.curate.scorer.features import Shortlists
 from knowgraft.curate.scorer.guessing import Correction, Scores, among_themselves, guess
 from knowgraft.curate.scorer.ranker import ABSENT
 from knowgraft.curate.scorer.rankers import ROUNDS, prior, ranker_in
+from knowgraft.curate.scorer.retrieval import Shortlists
 from knowgraft.curate.scorer.terms import Floats, Terms
+from knowgraft.curate.scorer.tuned import TUNED
 from knowgraft.engine import Embedder
 from knowgraft.knowledge import Indices, Taxonomy
 from knowgraft.progress import Progress
@@ -25,13 +25,15 @@ def arrange(
 ) -> tuple[Indices, NDArray[np.float64]]:
     """Each term's parent (-1 for a root), and the probability of that choice."""
     learned = prior() if examples is None else learn_from(examples, embedder, progress)
-    corrections: list[list[Correction]] = [[] if root is None else [_without_parent(root)] for _ in ROUNDS]
-    if any(name.startswith(pointer.PREFIX) for name in learned):
-        corrections[-1].append(pointer.Pointer(embedder).correction(learned, terms.listed, progress))
+    # From names alone, in a style that it has not learned, the first guess is too weak to build on.
+    rounds = ROUNDS if examples is not None or any(terms.listed.definitions) else ROUNDS[:1]
+    corrections: list[list[Correction]] = [[] if root is None else [_without_parent(root)] for _ in rounds]
+    tuned = [kind for kind in TUNED if f"{kind.name}/head.bias" in learned]
+    corrections[-1] += [kind(embedder).correction(learned, terms.listed) for kind in tuned]
     wanted, size = None, len(terms)
     if root is not None:
         wanted = csr_array((np.ones(size), (np.arange(size), np.full(size, root))), shape=(size, size))
-    rankers = [ranker_in(learned, name) for name in ROUNDS]
+    rankers = [ranker_in(learned, name) for name in rounds]
     scores = guess(among_themselves(terms, progress), rankers, wanted, corrections, progress)
     parents = _best_branching(scores)
     if tree or root is not None:
@@ -44,12 +46,11 @@ def arrange(
 
 
 def _without_parent(root: int) -> Correction:
-    def logits(lists: Shortlists) -> Floats:
-        added = np.zeros((len(lists), lists.filled.shape[1] + 1), np.float32)
-        added[lists.queries == root, :-1] = ABSENT
-        return added
+    def corrected(lists: Shortlists, logits: Floats) -> Floats:
+        logits[lists.queries == root, :-1] = ABSENT
+        return logits
 
-    return logits
+    return corrected
 
 
 def _best_branching(scores: Scores) -> Indices:

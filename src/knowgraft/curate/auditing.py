@@ -8,7 +8,8 @@ from typing import Unpack
 
 from knowgraft.curate.checks import CHECKS, Evidence, Suspicion
 from knowgraft.curate.inputs import CurationResult, check_size, described, in_text_order, provenance
-from knowgraft.curate.scorer.known import HeldOut, KnownScorer
+from knowgraft.curate.scorer.calibration import HeldOut
+from knowgraft.curate.scorer.known import KnownScorer
 from knowgraft.curate.scorer.terms import Terms
 from knowgraft.curate.sheet import Proposal, check_sheet, label, write_sheet
 from knowgraft.curate.suggestions import Parent, listed
@@ -91,7 +92,7 @@ def audit(
         counts={code: counts[code] for code in CHECKS},
         failed=any(code in fatal or "any" in fatal for code in counts),
         held_out=evidence.scorer.held_out(),
-        sheet=sheet and os.fspath(sheet),
+        sheet=None if sheet is None else os.fspath(sheet),
         data=described(read),
         notices=[f"Wrote {sheet}."] * (sheet is not None) + embedder.notices,
         **provenance(embedder, terms.precision, min_score=min_score, fail_on=fatal),
@@ -104,9 +105,12 @@ def _ranked(evidence: Evidence) -> list[tuple[str, Suspicion]]:
         (code, each) for code, check in CHECKS.items() for each in check(evidence) if each.score >= evidence.min_score
     ]
     ranked: dict[tuple[bool, frozenset[int | None]], tuple[str, Suspicion]] = {}
-    for code, each in sorted(found, key=lambda pair: -pair[1].score):
+    # A reversed edge also looks like a wrong parent, and is the better explanation.
+    for code, each in sorted(
+        found, key=lambda pair: (pair[0] != "reversed-edge" or pair[1].score < 0.5, -pair[1].score)
+    ):
         ranked.setdefault((each.action == "review", frozenset((each.concept, each.other))), (code, each))
-    return list(ranked.values())
+    return sorted(ranked.values(), key=lambda pair: -pair[1].score)
 
 
 def _finding(taxonomy: Taxonomy, code: str, found: Suspicion) -> Finding:

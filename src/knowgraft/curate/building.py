@@ -105,7 +105,7 @@ def build(
         edges=edges,
         roots=len(built.roots),
         scores=None if answers is None else taxonomy_agreement(built, answers),
-        out=out and os.fspath(out),
+        out=None if out is None else os.fspath(out),
         data=described(listed) | {"learned_from": examples and described(examples)},
         notices=notices + embedder.notices,
         _taxonomy=built,

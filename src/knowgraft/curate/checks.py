@@ -64,7 +64,7 @@ class Evidence:
         return guess(self.signals, [ranker_in(prior(), ROUNDS[0])], edges + edges.T).matrix(len(self.taxonomy))
 
     def better(self, concept: int) -> list[Parent]:
-        return suggest(self.scorer.terms, concept, self.scorer.terms, self.scores, 3, own=concept)
+        return suggest(self.scorer.terms, concept, self.scorer, self.scores, 3, own=concept)
 
 
 def cycles(evidence: Evidence) -> Iterator[Suspicion]:
@@ -73,7 +73,10 @@ def cycles(evidence: Evidence) -> Iterator[Suspicion]:
     while found := left.cycles():
         weakest = [min(pairwise(cycle), key=lambda edge: by_text[edge] - by_text[edge[::-1]]) for cycle in found]
         for cycle, (child, parent) in zip(found, weakest, strict=True):
-            message = f"A cycle, from child to parent: {left.describe_path(cycle)}. Its weakest edge is from {evidence.names[child]!r} to {evidence.names[parent]!r}."
+            message = (
+                f"A cycle, from child to parent: {left.describe_path(cycle)}. "
+                f"Its weakest edge is from {evidence.names[child]!r} to {evidence.names[parent]!r}."
+            )
             yield Suspicion(child, 1.0, message, "detach", parent)
         keys = np.array([len(left), 1])
         left = replace(left, edges=left.edges[~np.isin(left.edges @ keys, np.array(weakest) @ keys)])
@@ -94,11 +97,15 @@ def wrong_parents(evidence: Evidence) -> Iterator[Suspicion]:
     own = likely[child, parent]
     elsewhere = 1 - stated.sum(axis=1)[child]
     odds = WRONG_EDGES * (nearby + elsewhere / len(taxonomy)) / 2 / (own + DOUBT)
+    shown = evidence.scorer.calibration(own)
     for at in np.flatnonzero(odds / (1 + odds) >= evidence.min_score).tolist():
         concept, above = int(child[at]), int(parent[at])
         if better := evidence.better(concept):
-            message = f"{evidence.names[concept]!r} fits under {better[0].name!r} ({better[0].score:.2f}) better than under {evidence.names[above]!r} ({own[at]:.2f})."
-            if better[0].score > own[at]:
+            message = (
+                f"{evidence.names[concept]!r} fits under {better[0].name!r} ({better[0].score:.2f}) better than under "
+                f"{evidence.names[above]!r} ({shown[at]:.2f})."
+            )
+            if better[0].score > shown[at]:
                 yield Suspicion(concept, float(odds[at] / (1 + odds[at])), message, "move", above, better)
 
 
@@ -130,7 +137,10 @@ def near_duplicates(evidence: Evidence) -> Iterator[Suspicion]:
             score = max(each.cosine, 0.3) * (0.95 if siblings else 0.4 / namesakes[one] ** 2)
         else:
             score = (0.2 if each.reason == SAME_MEANING else 0.3 * each.cosine) * (1.5 if siblings else 1)
-        message = f"{evidence.names[one]!r} may repeat {evidence.names[other]!r} [{taxonomy.ids[other]}], which {each.reason}."
+        message = (
+            f"{evidence.names[one]!r} may repeat {evidence.names[other]!r} [{taxonomy.ids[other]}], "
+            f"which {each.reason}."
+        )
         yield Suspicion(one, score, message, other=other)
 
 
@@ -141,7 +151,10 @@ def redundant_edges(evidence: Evidence) -> Iterator[Suspicion]:
         if len(parents) > 1:
             implied = {above: parent for parent in parents for above in rx.ancestors(taxonomy.downward, parent)}
             for above in filter(implied.__contains__, parents):
-                message = f"{evidence.names[concept]!r} is already under {evidence.names[above]!r}, through {evidence.names[implied[above]]!r}."
+                message = (
+                    f"{evidence.names[concept]!r} is already under {evidence.names[above]!r}, "
+                    f"through {evidence.names[implied[above]]!r}."
+                )
                 yield Suspicion(concept, 0.3, message, "detach", above)
 
 

@@ -12,8 +12,9 @@ from knowgraft.curate.inputs import CurationResult, check_size, described, prove
 from knowgraft.defaults import DEFAULT_CANDIDATES, DEFAULT_MODEL
 from knowgraft.engine import Embedder, EngineKeywords, EngineOptions
 from knowgraft.errors import KnowgraftError, check_choice, check_range, check_seed
+from knowgraft.formats.hypernyms import HypernymsLike, read_hypernyms
 from knowgraft.formats.options import name_key
-from knowgraft.formats.terms import HypernymsLike, TermsLike, read_hypernyms, read_terms
+from knowgraft.formats.terms import TermsLike, read_terms
 from knowgraft.formats.texts import read_lines
 from knowgraft.output import StrPath
 from knowgraft.progress import Progress, no_progress

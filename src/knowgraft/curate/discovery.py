@@ -7,10 +7,11 @@ from scipy.sparse import csr_array
 
 from knowgraft.curate.feedback import Corpus
 from knowgraft.curate.inputs import numbered
-from knowgraft.curate.scorer.features import Describer, Shortlists
+from knowgraft.curate.scorer.features import Describer
 from knowgraft.curate.scorer.guessing import Scores
 from knowgraft.curate.scorer.ranker import BATCH, Ranker, taught
 from knowgraft.curate.scorer.rankers import KNOWN, ROUNDS, Arrays, arrays_of, prior, ranker_in, remembered
+from knowgraft.curate.scorer.retrieval import Shortlists
 from knowgraft.curate.scorer.signals import Signals
 from knowgraft.curate.scorer.structure import Structure, largest, spread
 from knowgraft.curate.scorer.terms import Terms
@@ -112,7 +113,11 @@ class Discovery:
             wanted = spread(filled.astype(np.float32), candidates, len(self.pool))
             wanted += 2 * self._marked([added.get(name_key(term.name), ()) for term in terms])
             scores = Scores.of(describer.shortlists(wanted, only_wanted=True), self._ranker().logits)
-            values, candidates, filled = scores.probabilities[:, :-1], scores.candidates, scores.filled
+            values, candidates, filled = (
+                scores.probabilities[:, :-1].astype(np.float32),
+                scores.candidates,
+                scores.filled,
+            )
         for row in range(len(terms)):
             order = np.argsort(-values[row], kind="stable")
             yield [

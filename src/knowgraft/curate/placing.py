@@ -8,7 +8,8 @@ import numpy as np
 
 from knowgraft.curate.inputs import CurationResult, check_size, described, in_text_order, numbered, provenance
 from knowgraft.curate.likeness import likenesses
-from knowgraft.curate.scorer.known import HeldOut, KnownScorer
+from knowgraft.curate.scorer.calibration import HeldOut
+from knowgraft.curate.scorer.known import KnownScorer
 from knowgraft.curate.scorer.signals import Signals
 from knowgraft.curate.scorer.terms import Terms
 from knowgraft.curate.sheet import Proposal, check_sheet, label, write_sheet
@@ -106,7 +107,7 @@ def place(
     return Placements(
         placements=[found[term] for term in given.terms],
         held_out=scorer.held_out(),
-        sheet=sheet and os.fspath(sheet),
+        sheet=None if sheet is None else os.fspath(sheet),
         data=described(taxonomy) | {"terms": described(queries.listed) | {"source": given.source}},
         notices=notices + [f"Wrote {sheet}."] * (sheet is not None) + embedder.notices,
         **provenance(embedder, pool.precision, top=top),
@@ -124,12 +125,13 @@ def _placements(
             each.query, Duplicate(taxonomy.ids[each.concept], taxonomy.names[each.concept], each.reason)
         )
     remote = signals.closeness < np.quantile(scorer.learned["closeness"], REMOTE_SHARE)
-    nowhere = remote & (scores.probabilities[:, :-1].max(axis=1) < 0.8)
+    # However far its vector, a term that names a concept has some place.
+    nowhere = remote & (signals.weights["named"].sum(axis=1) == 0)
     return [
         Placement(
             term.name,
             term.id or None,
-            suggest(queries, at, scorer.terms, scores, top),
+            suggest(queries, at, scorer, scores, top),
             duplicates.get(at),
             bool(nowhere[at]) and at not in duplicates,
         )

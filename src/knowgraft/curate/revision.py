@@ -107,7 +107,8 @@ class Revision:
         for (title, cell), needed in zip(cells.items(), (True, *_NEEDS[row.action]), strict=True):
             if bool(cell) != needed:
                 raise KnowgraftError(
-                    f"to {row.action}, {title} must be {'filled in' if needed else 'empty'}. Correct that, or change the action."
+                    f"to {row.action}, {title} must be {'filled in' if needed else 'empty'}. Correct that, "
+                    "or change the action."
                 )
         old, new = (self._find(cell) if cell else None for cell in (row.old_parent, row.new_parent))
         concept = self._new_concept(row, new) if row.action == "add" and new else self._find(row.concept)
@@ -162,5 +163,6 @@ class Revision:
                 down = [child] if child == parent else rx.dijkstra_shortest_paths(after.downward, child, parent)[parent]
                 cycle = after.describe_path([child, *reversed(list(down))])
                 raise KnowgraftError(
-                    f"{place}: this would make a cycle, from child to parent: {cycle}. Nothing was written. Choose another parent, or leave the row unaccepted."
+                    f"{place}: this would make a cycle, from child to parent: {cycle}. Nothing was written. "
+                    "Choose another parent, or leave the row unaccepted."
                 )

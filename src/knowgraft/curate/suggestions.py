@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from knowgraft.curate.scorer.guessing import Scores
+from knowgraft.curate.scorer.known import KnownScorer
 from knowgraft.curate.scorer.terms import FULL, Terms
 from knowgraft.curate.scorer.wording import content_words
 from knowgraft.curate.sheet import label
@@ -31,11 +32,12 @@ class Parent:
         return " ".join(f"{title} {', '.join(texts)}." for title, texts in parts.items() if texts)
 
 
-def suggest(queries: Terms, query: int, pool: Terms, scores: Scores, count: int, own: int = -1) -> list[Parent]:
+def suggest(queries: Terms, query: int, scorer: KnownScorer, scores: Scores, count: int, own: int = -1) -> list[Parent]:
     """A query's likeliest parents. For a concept of the pool, those that it does not have yet."""
-    taxonomy, likely = pool.listed, scores.probabilities[query]
+    pool, likely = scorer.terms, scorer.calibration(scores.probabilities[query])
+    taxonomy = pool.listed
     had = taxonomy.parents[own] if own >= 0 else []
-    order = np.argsort(-likely[:-1], kind="stable")
+    order = np.argsort(-scores.logits[query, :-1], kind="stable")
     places = [at for at in order[scores.filled[query, order]] if scores.candidates[query, at] not in had][:count]
     words = content_words(f"{queries.listed.names[query]} {queries.listed.definitions[query]}")
     found = []

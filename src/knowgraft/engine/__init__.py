@@ -5,7 +5,16 @@ and `engine.training` directly.
 """
 
 from knowgraft.engine.embedding import Embedder, Embeddings, embed
-from knowgraft.engine.locating import ModelSource, locate
+from knowgraft.engine.locating import ModelSource, listed_models, locate
 from knowgraft.engine.options import EngineKeywords, EngineOptions
 
-__all__ = ["Embedder", "Embeddings", "EngineKeywords", "EngineOptions", "ModelSource", "embed", "locate"]
+__all__ = [
+    "Embedder",
+    "Embeddings",
+    "EngineKeywords",
+    "EngineOptions",
+    "ModelSource",
+    "embed",
+    "listed_models",
+    "locate",
+]

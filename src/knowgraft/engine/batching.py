@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +12,11 @@ from torch import Tensor
 Tokens = tuple[int, ...]
 # Attention costs the square of a row's width; narrower rows than this leave too many gaps.
 PACKED_WIDTH = 64
+# Networks known to take several texts a row, and whether their positions start after the padding index.
+PACKABLE = {"bert": False, "distilbert": False, "electra": False, "roberta": True, "xlm-roberta": True, "mpnet": True}
+# On a CPU a batch should stay in the cache; a GPU wants it large.
+CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 3072, 32_768
+MAX_TOKENS = 8192
 
 
 @dataclass(frozen=True)
@@ -18,6 +24,19 @@ class Batch:
     inputs: dict[str, Tensor]  # the network's arguments
     mask: Tensor  # (sequences, longest): the places that hold a token
     places: Tensor | None = None  # for shared rows: where each of those places is, in the flattened output
+
+
+def batch_tokens(device: torch.device) -> int:
+    return CPU_BATCH_TOKENS if device.type == "cpu" else GPU_BATCH_TOKENS
+
+
+def first_position(network: Any) -> int:
+    return int(network.base_model.embeddings.padding_idx) + 1 if PACKABLE.get(network.config.model_type) else 0
+
+
+def position_limit(network: Any) -> int:
+    positions = getattr(network.config, "max_position_embeddings", -1) - first_position(network)
+    return positions if positions > 0 else MAX_TOKENS
 
 
 def by_length(sequences: Sequence[Tokens], tokens_a_batch: int) -> Iterator[list[int]]:

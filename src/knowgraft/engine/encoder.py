@@ -12,18 +12,12 @@ from torch import Tensor
 
 from knowgraft.engine import batching, kernels
 from knowgraft.engine.adapters import merge_adapter
-from knowgraft.engine.batching import Batch, Tokens
+from knowgraft.engine.batching import PACKABLE, Batch, Tokens
 from knowgraft.engine.loading import load_pipeline
 from knowgraft.engine.locating import ModelSource
 from knowgraft.engine.options import EngineOptions
 from knowgraft.errors import KnowgraftError
 from knowgraft.progress import Progress, no_progress
-
-# Networks known to take several texts a row, and whether their positions start after the padding index.
-PACKABLE = {"bert": False, "distilbert": False, "electra": False, "roberta": True, "xlm-roberta": True, "mpnet": True}
-# On a CPU a batch should stay in the cache; a GPU wants it large.
-CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 3072, 32_768
-MAX_TOKENS = 8192
 
 
 class Encoder:
@@ -65,19 +59,12 @@ class Encoder:
             raise KnowgraftError(
                 f"{self.source.name} has layers 0 to {self.layers - 1}, so --layer {layer} is not one."
             )
-        self._first_position = self.network.embeddings.padding_idx + 1 if PACKABLE.get(config.model_type) else 0
-        positions = getattr(config, "max_position_embeddings", -1) - self._first_position
-        self.pipeline.max_seq_length = min(self.pipeline.max_seq_length, positions if positions > 0 else MAX_TOKENS)
+        self._first_position = batching.first_position(self.network)
+        self.pipeline.max_seq_length = min(self.pipeline.max_seq_length, batching.position_limit(self.network))
         self._pad = self.pipeline.tokenizer.pad_token_id or 0
         self._prompt_length = self.pipeline.preprocess([""], prompt=self.prompt).get("prompt_length")
-        self.precision = self.options.precision
-        if self.precision == "auto":
-            # Causal models carry a few huge activations, beside which bfloat16 loses the rest.
-            causal = any(getattr(module, "is_causal", False) for module in self.network.modules())
-            self.precision = "bfloat16" if kernels.has_fast_bfloat16(self.device) and not causal else "float32"
-        if self.device.type == "cpu" and config.model_type in PACKABLE and self.pipeline.max_seq_length <= 512:
-            # On short texts plain products beat the CPU's fused attention, whose backward pass is ten times slower.
-            self.network.config._attn_implementation = "eager"
+        self.precision = kernels.choose_precision(self.options.precision, self.network, self.device)
+        kernels.choose_attention(self.network, self.device, self.pipeline.max_seq_length)
 
     def freeze(self) -> Self:
         """Switch, for good, to the fastest kernels for inference."""
@@ -153,9 +140,7 @@ class Encoder:
     def _in_batches(self, sequences: Sequence[Tokens], read: Callable[[Batch], Tensor], progress: Progress) -> Tensor:
         parts, order = [], []
         total, done = sum(map(len, sequences)), 0
-        for members in batching.by_length(
-            sequences, CPU_BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS
-        ):
+        for members in batching.by_length(sequences, batching.batch_tokens(self.device)):
             chosen = [sequences[at] for at in members]
             parts.append(read(batching.padded(chosen, self._pad)))
             order += members

@@ -9,11 +9,13 @@ from torch import Tensor, nn
 from transformers.activations import GELUActivation
 from transformers.pytorch_utils import Conv1D
 
+from knowgraft.engine.batching import PACKABLE
 from knowgraft.errors import KnowgraftError
 
 # Packed weights are a second copy, which larger networks cannot afford.
 MAX_PARAMETERS_TO_PACK = 600_000_000
 _TYPICAL_ROWS = 1024
+DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 
 
 def choose_device(name: str) -> torch.device:
@@ -30,6 +32,18 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def choose_precision(wanted: str, network: nn.Module, device: torch.device) -> str:
+    # Causal models carry a few huge activations, beside which bfloat16 loses the rest.
+    causal = any(getattr(module, "is_causal", False) for module in network.modules())
+    return wanted if wanted != "auto" else "bfloat16" if has_fast_bfloat16(device) and not causal else "float32"
+
+
+def choose_attention(network: Any, device: torch.device, longest: int) -> None:
+    """On short texts plain products beat the CPU's fused attention, whose backward pass is ten times slower."""
+    if device.type == "cpu" and network.config.model_type in PACKABLE and longest <= 512:
+        network.config._attn_implementation = "eager"
 
 
 class OneDnnLinear(nn.Module):

@@ -1,4 +1,4 @@
-"""The one model loader: any folder becomes a sentence-transformers pipeline in float32."""
+"""The one model loader: a folder becomes a sentence-transformers pipeline, or a network with a head, in float32."""
 
 import logging
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
 
 from knowgraft.engine.adapters import merge_adapter
-from knowgraft.engine.locating import ModelSource
+from knowgraft.engine.locating import ModelSource, locate
 from knowgraft.engine.options import EngineOptions
 from knowgraft.errors import KnowgraftError
 
@@ -40,16 +40,12 @@ def quiet_libraries() -> Iterator[list[logging.LogRecord]]:
             transformers.logging.enable_progress_bar()
 
 
-def load_pipeline(source: ModelSource, options: EngineOptions, device: torch.device) -> SentenceTransformer:
+@contextmanager
+def _loading(source: ModelSource, seed: int = 0) -> Iterator[list[logging.LogRecord]]:
     try:
         with quiet_libraries() as warnings, torch.random.fork_rng(devices=[]):
-            torch.manual_seed(0)  # for an unused pooler that the checkpoint lacks, and that would be saved
-            pipeline = SentenceTransformer(
-                str(source.path),
-                device=str(device),
-                trust_remote_code=options.trust_remote_code,
-                model_kwargs={"dtype": torch.float32} | ({} if options.allow_pickle else {"use_safetensors": True}),
-            )
+            torch.manual_seed(seed)  # for weights that the checkpoint lacks: an unused pooler, or a new head
+            yield warnings
     except Exception as error:  # a damaged folder fails in many libraries, each in its own way
         if "trust_remote_code" in str(error):
             raise KnowgraftError(
@@ -57,6 +53,51 @@ def load_pipeline(source: ModelSource, options: EngineOptions, device: torch.dev
             ) from error
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise KnowgraftError(f"Cannot load {source.name}: {cause}. Check that its files are complete.") from error
+
+
+def _weight_options(options: EngineOptions) -> dict[str, Any]:
+    return {"dtype": torch.float32} | ({} if options.allow_pickle else {"use_safetensors": True})
+
+
+def _check_tokenizer(tokenizer: Any, source: ModelSource) -> None:
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise KnowgraftError(f"{source.name} has no tokenizer files. Save its tokenizer into the same folder.")
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.eos_token or tokenizer.unk_token
+
+
+def load_config(source: ModelSource, options: EngineOptions) -> Any:
+    if source.kind != "network":
+        raise KnowgraftError(f"{source.name} is a baseline with no network. Give a transformer model.")
+    if base := source.read_json("adapter_config.json").get("base_model_name_or_path"):
+        return load_config(locate(base, options), options)
+    with _loading(source):
+        return transformers.AutoConfig.from_pretrained(source.path, trust_remote_code=options.trust_remote_code)
+
+
+def load_network(
+    source: ModelSource, options: EngineOptions, auto_class: str, seed: int = 0, **settings: Any
+) -> tuple[Any, Any, list[str]]:
+    """A network with a task's head, its tokenizer, and the weights that were filled in at random."""
+    trust = {"trust_remote_code": options.trust_remote_code}
+    with _loading(source, seed):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source.path, **trust)
+        network, report = getattr(transformers, auto_class).from_pretrained(
+            source.path, output_loading_info=True, **trust, **_weight_options(options), **settings
+        )
+    _check_tokenizer(tokenizer, source)
+    merge_adapter(network)
+    return network.eval(), tokenizer, sorted(report["missing_keys"])
+
+
+def load_pipeline(source: ModelSource, options: EngineOptions, device: torch.device) -> SentenceTransformer:
+    with _loading(source) as warnings:
+        pipeline = SentenceTransformer(
+            str(source.path),
+            device=str(device),
+            trust_remote_code=options.trust_remote_code,
+            model_kwargs=_weight_options(options),
+        )
     # transformers fills in missing weights at random, and only says so. Nothing here uses the pooler.
     lines = [line for warning in warnings for line in warning.getMessage().splitlines()]
     if missing := [line.split()[0] for line in lines if "MISSING" in line and "|" in line and "pooler" not in line]:
@@ -66,11 +107,8 @@ def load_pipeline(source: ModelSource, options: EngineOptions, device: torch.dev
     first = pipeline[0]
     if not isinstance(first, Transformer):
         return pipeline.eval()
-    if len(first.tokenizer) <= len(first.tokenizer.all_special_ids):
-        raise KnowgraftError(f"{source.name} has no tokenizer files. Save its tokenizer into the same folder.")
+    _check_tokenizer(first.tokenizer, source)
     merge_adapter(first.model)
-    if first.tokenizer.pad_token is None:
-        first.tokenizer.pad_token = first.tokenizer.eos_token or first.tokenizer.unk_token
     plain = not source.read_json("modules.json")
     if plain:
         # A model with no pipeline of its own reads the text as it is, not as a turn in a chat.

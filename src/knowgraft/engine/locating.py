@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -49,6 +50,13 @@ class ModelSource:
         if found.get("format_version", 0) > MODEL_FORMAT_VERSION:
             raise KnowgraftError(f"{self.name} was written by a newer knowgraft. Upgrade knowgraft to use it.")
         return found
+
+
+def listed_models(model: StrPath | Sequence[StrPath]) -> list[StrPath]:
+    names = [model] if isinstance(model, str | os.PathLike) else list(model)
+    if not names:
+        raise KnowgraftError("Give at least one model.")
+    return names
 
 
 def locate(model: StrPath, options: EngineOptions) -> ModelSource:

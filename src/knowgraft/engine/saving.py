@@ -1,4 +1,4 @@
-"""Write a taught model as a sentence-transformers folder."""
+"""Write a taught model as a sentence-transformers folder, or a transformers one."""
 
 import json
 from pathlib import Path
@@ -26,9 +26,22 @@ def save_model(
         encoder.pipeline.save(str(staged), create_model_card=False)
         if head.state_dict():
             save_file(head.state_dict(), staged / HEAD_FILE)
-        record = {"format_version": MODEL_FORMAT_VERSION, "knowgraft": __version__, **metadata}
-        Path(staged, METADATA_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-        Path(staged, "README.md").write_text(card, encoding="utf-8", errors="replace")
+        _describe(staged, metadata, card)
+
+
+def save_network(
+    network: Any, tokenizer: Any, metadata: dict[str, Any], card: str, out: StrPath, overwrite: bool
+) -> None:
+    with atomic_output(out, overwrite, folder=True) as staged, quiet_libraries():
+        network.save_pretrained(staged)
+        tokenizer.save_pretrained(staged)
+        _describe(staged, metadata, card)
+
+
+def _describe(folder: Path, metadata: dict[str, Any], card: str) -> None:
+    record = {"format_version": MODEL_FORMAT_VERSION, "knowgraft": __version__, **metadata}
+    Path(folder, METADATA_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    Path(folder, "README.md").write_text(card, encoding="utf-8", errors="replace")
 
 
 def load_head(head: nn.Module, source: ModelSource) -> None:

@@ -92,7 +92,8 @@ def train(
 
 class _Run:
     def __init__(self, groups: list[tuple[list[nn.Parameter], float]], score: Callable[[], float] | None) -> None:
-        self._score, self.log = score or (lambda: self.log.step), TrainingLog()
+        self.log = TrainingLog()
+        self._score = score or (lambda: self.log.step)
         self._weights = [weight for weights, _ in groups for weight in weights]
         self._optimizer = torch.optim.Adam(
             [{"params": weights, "lr": rate, "peak": rate} for weights, rate in groups if weights], fused=True

@@ -98,7 +98,7 @@ def _json_format(source: Source) -> str:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Readers make millions of objects and no garbage cycles; collecting would double their time."""
     was_on = gc.isenabled()
     gc.disable()
@@ -139,7 +139,7 @@ def read_taxonomy(source: TaxonomyLike, **keywords: Unpack[ReadKeywords]) -> Tax
     if isinstance(source, Taxonomy):
         taxonomy = source
     else:
-        with _collector_paused():
+        with collector_paused():
             draft, name = _draft(source, options)
             taxonomy = draft.to_taxonomy(name, options.relation)
     # Cycles go first, or a branch would take in all that a cycle leads up to.
@@ -157,7 +157,7 @@ def read_graph(*sources: TaxonomyLike | Graph, **keywords: Unpack[ReadKeywords])
             return source
         if isinstance(source, Taxonomy) or options.root is not None or options.break_cycles:
             return Graph.from_taxonomy(read_taxonomy(source, **keywords))
-        with _collector_paused():
+        with collector_paused():
             draft, name = _draft(source, options)
             return draft.to_graph(name)
 
@@ -173,7 +173,7 @@ def read_both(source: TaxonomyLike, **keywords: Unpack[ReadKeywords]) -> tuple[T
         taxonomy = read_taxonomy(source, **keywords)
         graph = Graph(taxonomy.ids, taxonomy.names, {options.relation: taxonomy.edges}, taxonomy.origin)
         return taxonomy, graph
-    with _collector_paused():
+    with collector_paused():
         draft, name = _draft(source, options)
         if draft.only_linked and options.relation == IS_A and IS_A not in draft.links:
             graph = draft.to_graph(name)

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from knowgraft.errors import KnowgraftError, check_seed
 from knowgraft.formats.source import Source
 from knowgraft.hierarchy.properties import COMPARISONS, score_arrays
-from knowgraft.hierarchy.scores import Scores, short_names
+from knowgraft.hierarchy.scores import Scores
 from knowgraft.output import StrPath
-from knowgraft.result import RESULT_FORMAT_VERSION, Result, Table
+from knowgraft.result import RESULT_FORMAT_VERSION, Result, Table, short_names
 from knowgraft.stats import Interval, almost_stochastic_dominance, percentile_interval, resampling_weights
 
 MIN_SEEDS = 3

@@ -7,11 +7,11 @@ from typing import Any
 
 from knowgraft.engine import Embeddings, EngineOptions, ModelSource
 from knowgraft.engine.checkpoints import Checkpoint
+from knowgraft.engine.destination import Destination
 from knowgraft.engine.encoder import Encoder
 from knowgraft.engine.retention import Retention, ScoredPair
 from knowgraft.engine.training import deferred_interrupt
 from knowgraft.errors import KnowgraftError
-from knowgraft.hierarchy.destination import Destination
 from knowgraft.hierarchy.lesson import Lesson
 from knowgraft.hierarchy.outcome import Run
 from knowgraft.hierarchy.probing import layer_scores

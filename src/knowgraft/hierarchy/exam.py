@@ -24,9 +24,9 @@ from knowgraft.hierarchy.properties import (
     ternaries_of,
 )
 from knowgraft.hierarchy.scores import Data, Distributions, ModelScores, Part, Scores
-from knowgraft.hierarchy.texts import stable_hash, texts_of
+from knowgraft.hierarchy.texts import texts_of
 from knowgraft.hierarchy.violations import worst_violations
-from knowgraft.knowledge import Indices, Taxonomy
+from knowgraft.knowledge import Indices, Taxonomy, stable_hash
 from knowgraft.progress import Progress, no_progress
 from knowgraft.stats import percentile_interval, resampling_weights
 

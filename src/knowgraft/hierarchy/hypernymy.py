@@ -13,10 +13,9 @@ from knowgraft.engine import Embedder, EngineKeywords, EngineOptions
 from knowgraft.errors import KnowgraftError, check_seed
 from knowgraft.formats.texts import Pairs, read_pairs
 from knowgraft.hierarchy.probing import embedders_of, geometry_name
-from knowgraft.hierarchy.scores import short_names
 from knowgraft.output import StrPath
 from knowgraft.progress import Progress, no_progress
-from knowgraft.result import Cell, Result, Table
+from knowgraft.result import Cell, Result, Table, short_names
 from knowgraft.stats import average_precision, spearman
 
 MEASURES = {"detection": "average precision", "direction": "accuracy", "graded": "Spearman"}

@@ -1,12 +1,11 @@
 """`probe hierarchy`: how well each model's distances respect a taxonomy."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Unpack
 
 from knowgraft.defaults import DEFAULT_MODEL, DEFAULT_TEMPLATE
-from knowgraft.engine import Embedder, EngineKeywords, EngineOptions
+from knowgraft.engine import Embedder, EngineKeywords, EngineOptions, listed_models
 from knowgraft.errors import KnowgraftError, check_choice, check_seed
 from knowgraft.formats import TaxonomyLike, read_taxonomy
 from knowgraft.hierarchy.distances import DISTANCES
@@ -59,10 +58,7 @@ def probe_hierarchy(
 
 def embedders_of(model: StrPath | Sequence[StrPath], options: EngineOptions, seed: int) -> list[Embedder]:
     """Find every model before running any, so that a misspelt name fails at once."""
-    names = [model] if isinstance(model, str | os.PathLike) else list(model)
-    if not names:
-        raise KnowgraftError("Give at least one model.")
-    return [Embedder(name, options, seed) for name in names]
+    return [Embedder(name, options, seed) for name in listed_models(model)]
 
 
 def geometry_name(embedder: Embedder) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from knowgraft.hierarchy.counting import Tally
 from knowgraft.hierarchy.properties import GROUPS, PROPERTIES
 from knowgraft.knowledge import Taxonomy
-from knowgraft.result import Cell, Result, Table
+from knowgraft.result import Cell, Result, Table, short_names
 from knowgraft.stats import Interval
 
 Scores = dict[str, float]  # 0-100, by property and group; one without ternaries is absent
@@ -110,11 +110,6 @@ class HierarchyProbe(Result):
             for name, score in result.scores.items()
         ]
         return Table("Scores", ("model", "property", "score", "low", "high", "ternaries"), rows)
-
-
-def short_names(models: Sequence[str]) -> list[str]:
-    short = [model.rstrip("/").rpartition("/")[2] for model in models]
-    return short if len(set(short)) == len(set(models)) else list(models)
 
 
 def _with_interval(result: ModelScores, name: str) -> str | None:

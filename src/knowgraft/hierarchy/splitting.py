@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from knowgraft.errors import KnowgraftError
 from knowgraft.hierarchy.exam import Exam
 from knowgraft.hierarchy.kinship import Kinship
-from knowgraft.hierarchy.texts import stable_hash
-from knowgraft.knowledge import Taxonomy
+from knowgraft.knowledge import Taxonomy, stable_hash
 
 MIN_ANCHORS = 20
 # (share of the anchors, at most this many)

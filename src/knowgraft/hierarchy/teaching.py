@@ -9,10 +9,10 @@ from typing import Unpack
 
 from knowgraft.defaults import ALL_PROPERTIES, DEFAULT_TEMPLATE
 from knowgraft.engine import EngineKeywords, EngineOptions, locate
+from knowgraft.engine.destination import Destination
 from knowgraft.errors import KnowgraftError, check_range, check_seed
 from knowgraft.formats import TaxonomyLike, read_taxonomy
 from knowgraft.formats.texts import Pairs, read_lines, read_texts_or_pairs
-from knowgraft.hierarchy.destination import Destination
 from knowgraft.hierarchy.outcome import HierarchyTeaching
 from knowgraft.hierarchy.properties import parse_properties
 from knowgraft.hierarchy.recipe import Recipe

@@ -1,6 +1,5 @@
 """A concept as the text that a model reads."""
 
-import hashlib
 import re
 
 from knowgraft.errors import KnowgraftError
@@ -23,8 +22,3 @@ def texts_of(taxonomy: Taxonomy, template: str) -> list[str]:
         pieces[1::2] = filled = [values[field] for field in asked]
         texts.append("".join(pieces) if all(filled) else name)
     return texts
-
-
-def stable_hash(text: str) -> int:
-    """Shuffles things the same way in every run, whatever their order in the file."""
-    return int.from_bytes(hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=7).digest())

@@ -1,5 +1,6 @@
 """Graph algorithms on indices. None recurses, so depth is no limit."""
 
+import hashlib
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -100,3 +101,8 @@ def degree_of_hierarchy(graph: rx.PyDiGraph) -> float:
     # A pair joined both ways is reached twice.
     joined = max(reached * len(starts) / len(sample) - both_ways, both_ways)
     return float(1 - both_ways / joined)
+
+
+def stable_hash(text: str) -> int:
+    """Shuffles things the same way in every run, whatever their order in the file."""
+    return int.from_bytes(hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=7).digest())

@@ -14,6 +14,8 @@ from knowgraft.result import Result
 SECTIONS: dict[str, tuple[str, Callable[[Any], dict[str, Any]]]] = {
     "probe hierarchy": ("hierarchy.html", hierarchy.context),
     "teach hierarchy": ("hierarchy.html", hierarchy.context),
+    "probe reasoning": ("reasoning.html", lambda _: {}),
+    "teach reasoning": ("reasoning.html", lambda _: {}),
     "place": ("review.html", lambda _: {}),
     "audit": ("review.html", lambda _: {}),
     "build": ("listing.html", lambda _: {}),

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from knowgraft.curate.scorer.features import Shortlists
 from knowgraft.curate.scorer.guessing import learn_rounds
-from knowgraft.curate.scorer.pointer import Pointer
 from knowgraft.curate.scorer.ranker import BATCH, Ranker, taught
 from knowgraft.curate.scorer.rankers import ROUNDS, Arrays, arrays_of, prior, ranker_in, remembered
+from knowgraft.curate.scorer.retrieval import Shortlists
 from knowgraft.curate.scorer.terms import Terms
+from knowgraft.curate.scorer.tuned import TUNED
 from knowgraft.engine import Embedder
 from knowgraft.knowledge import Taxonomy
 from knowgraft.progress import Progress
@@ -22,7 +22,7 @@ EPOCHS, RATE = 3, 1e-3
 
 
 def learn_from(examples: Taxonomy, embedder: Embedder, progress: Progress) -> Arrays:
-    """The rankers, tuned; and the pointer, where there are enough examples and a network to tune."""
+    """The rankers, tuned; and copies of the model, where there are enough examples and a network to tune."""
 
     def tuned(name: str, lists: Shortlists, right: NDArray[np.bool_]) -> Ranker:
         steps = EPOCHS * len(lists) // BATCH
@@ -36,9 +36,10 @@ def learn_from(examples: Taxonomy, embedder: Embedder, progress: Progress) -> Ar
         rankers, scores = learn_rounds(lessons, tuned, progress)
         small = [(lesson.listed, each) for lesson, each in zip(lessons, scores, strict=True) if len(lesson) <= SMALL]
         tunable = embedder.source.kind == "network" and embedder.encoder.has_layers
-        if len(used) < MIN_TO_TUNE_MODEL or not small or not tunable:
-            return arrays_of(rankers)
-        return arrays_of(rankers) | Pointer(embedder).learn(small, embedder.seed, progress)
+        learned = arrays_of(rankers)
+        for kind in TUNED if len(used) >= MIN_TO_TUNE_MODEL and small and tunable else ():
+            learned |= kind(embedder).learn(small, progress)
+        return learned
 
     return remembered(learn, embedder, ROUNDS, examples.digest)
 

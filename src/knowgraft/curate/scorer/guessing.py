@@ -9,17 +9,18 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import log_softmax
 
-from knowgraft.curate.scorer.features import Describer, Shortlists
+from knowgraft.curate.scorer.features import Describer
 from knowgraft.curate.scorer.ranker import Ranker
 from knowgraft.curate.scorer.rankers import ROUNDS
+from knowgraft.curate.scorer.retrieval import Shortlists
 from knowgraft.curate.scorer.signals import Signals
 from knowgraft.curate.scorer.structure import FAINT, Structure, spread
 from knowgraft.curate.scorer.terms import Floats, Terms
 from knowgraft.knowledge import Indices
 from knowgraft.progress import Progress, no_progress
 
-# Logits to add to a ranker's.
-Correction = Callable[[Shortlists], Floats]
+# From shortlists and their logits so far, to better logits.
+Correction = Callable[[Shortlists, Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,10 @@ def guess(
 
         def logits(lists: Shortlists, number: int = number) -> Floats:
             progress("Ranking", number * size + int(lists.queries[-1]) + 1, len(rankers) * size)
-            return sum((correction(lists) for correction in corrections[number]), rankers[number].logits(lists))
+            found = rankers[number].logits(lists)
+            for correction in corrections[number]:
+                found = correction(lists, found)
+            return found
 
         scores = Scores.of(Describer(signals, structure).shortlists(wanted), logits)
         structure = scores.structure()
@@ -81,7 +85,7 @@ def learn_rounds(
     progress: Progress = no_progress,
 ) -> tuple[dict[str, Ranker], list[Scores]]:
     """A ranker for each round, from hierarchies guessed as if their edges were unknown; and the last scores."""
-    signals, rankers = [], {}
+    signals, rankers = list[Signals](), {}
     for terms in lessons:
         progress("Reading the examples", len(signals), len(lessons))
         signals.append(among_themselves(terms))

@@ -1,25 +1,21 @@
 """Score parents within a hierarchy that is known, having learned from its own edges."""
 
-from dataclasses import astuple, dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, logsumexp
 
-from knowgraft.curate.scorer.features import Describer, Shortlists
+from knowgraft.curate.scorer.calibration import Calibration, HeldOut
+from knowgraft.curate.scorer.features import Describer
 from knowgraft.curate.scorer.guessing import Scores
 from knowgraft.curate.scorer.ranker import ABSENT, BATCH, taught, with_none
 from knowgraft.curate.scorer.rankers import KNOWN, Arrays, arrays_of, prior, ranker_in, remembered
+from knowgraft.curate.scorer.retrieval import Shortlists
 from knowgraft.curate.scorer.signals import Signals
 from knowgraft.curate.scorer.structure import Structure
 from knowgraft.curate.scorer.terms import Floats, Terms
 from knowgraft.engine import Embedder
 from knowgraft.knowledge import Indices
 from knowgraft.progress import Progress, no_progress
-from knowgraft.result import Table
-from knowgraft.stats import calibration_error
 
 FOLDS = 5
 MAX_EXAMPLES = 6000
@@ -36,21 +32,6 @@ def blind_to_own_edges(
     return Signals(queries, terms, rows, structure.branches[rows], progress=progress)
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """How the scorer did on leaves, each scored by a ranker that had not trained on it. Shares run from 0 to 100."""
-
-    concepts: int
-    top_1: float
-    top_3: float
-    mrr: float
-    calibration_error: float
-
-    def table(self) -> Table:
-        columns = ("leaves", "first is right", "right in the first three", "MRR", "calibration error")
-        return Table("How far to trust it: the taxonomy's own leaves, held out (%)", columns, [astuple(self)])
-
-
 class KnownScorer:
     """One ranker for each fold, trained on the other folds. A new term gets their mean."""
 
@@ -61,7 +42,8 @@ class KnownScorer:
         self.folds = self.turns % FOLDS
         self.learned = remembered(lambda: self._learn(embedder.seed), embedder, KNOWN, terms.listed.digest)
         self.rankers = [ranker_in(self.learned, f"fold {fold}") for fold in range(FOLDS)]
-        self.temperature = float(self.learned["temperature"][0])
+        self._leaves = self.learned["leaves"], self.learned["right"] > 0
+        self.calibration = Calibration.fitted(*self._leaves)
 
     @cached_property
     def own_signals(self) -> Signals:
@@ -83,32 +65,15 @@ class KnownScorer:
             logits[folds == fold] = ranker.logits(lists[folds == fold])
         self.progress("Learning", 1, 1)
         leaves = np.array([not taxonomy.children[at] and bool(taxonomy.parents[at]) for at in examples])
-        temperature = _temperature(logits[leaves], with_none(right[leaves]))
-        found = {
-            "temperature": [temperature],
-            "leaves": np.exp(log_softmax(logits[leaves] / temperature, axis=1))[:, :-1],
-            "right": right[leaves],
-            "closeness": signals.closeness,
-        }
+        found = {"leaves": logits[leaves], "right": right[leaves], "closeness": signals.closeness}
         return arrays_of(rankers) | {name: np.asarray(values, np.float32) for name, values in found.items()}
 
     def held_out(self) -> HeldOut | None:
-        likely, right = self.learned["leaves"], self.learned["right"] > 0
-        if not len(likely):
-            return None
-        hits = np.take_along_axis(right, np.argsort(-likely, axis=1, kind="stable"), axis=1)
-        ranks = np.where(hits.any(axis=1), hits.argmax(axis=1) + 1, np.inf)
-        shares = (
-            np.mean(ranks == 1),
-            np.mean(ranks <= 3),
-            np.mean(1 / ranks),
-            calibration_error(likely.max(1), hits[:, 0]),
-        )
-        return HeldOut(len(ranks), *(100 * float(share) for share in shares))
+        return HeldOut.of(*self._leaves, self.calibration) if len(self._leaves[0]) else None
 
     def score_new(self, signals: Signals) -> Scores:
         def logits(lists: Shortlists) -> Floats:
-            return np.mean([ranker.logits(lists) for ranker in self.rankers], axis=0) / self.temperature  # type: ignore[no-any-return]
+            return np.mean([ranker.logits(lists) for ranker in self.rankers], axis=0)  # type: ignore[no-any-return]
 
         return Scores.of(Describer(signals, self.structure).shortlists(), logits)
 
@@ -121,16 +86,6 @@ class KnownScorer:
             found = np.full((len(lists), lists.filled.shape[1] + 1), ABSENT, np.float32)
             for fold in np.unique(folds):
                 found[folds == fold] = self.rankers[fold].logits(lists[folds == fold])
-            return found / self.temperature
+            return found
 
         return Scores.of(Describer(self.own_signals, self.structure).shortlists(self.structure.parents), logits)
-
-
-def _temperature(logits: Floats, right: NDArray[np.bool_]) -> float:
-    """The one that makes the right answers likeliest, drawn towards 1 where they are few."""
-
-    def cost(exponent: float) -> float:
-        scaled = log_softmax(logits / np.exp(exponent), axis=1)
-        return float(-logsumexp(scaled, b=right, axis=1).sum() + 10 * exponent**2)
-
-    return float(np.exp(minimize_scalar(cost, bounds=(-1.5, 1.5)).x)) if len(logits) else 1.0

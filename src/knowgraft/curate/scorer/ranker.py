@@ -7,13 +7,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from knowgraft.curate.scorer.features import Shortlists
+from knowgraft.curate.scorer.retrieval import Shortlists
 from knowgraft.curate.scorer.signals import slices
 from knowgraft.curate.scorer.terms import Floats
 from knowgraft.engine.training import Schedule, train
 
 WIDTH = 64
 BATCH = 64
+DROPOUT = 0.2
 ABSENT = -1e4
 
 
@@ -34,8 +35,9 @@ class Ranker(nn.Module):
         self.score = nn.Linear(WIDTH, 1)
         self.none = nn.Sequential(nn.Linear(2 * WIDTH, WIDTH), nn.SiLU(), nn.Linear(WIDTH, 1))
 
-    def forward(self, features: Tensor, filled: Tensor) -> Tensor:
-        hidden = nn.functional.silu(self.read(((features.float() - self.centre) / self.scale).clamp(-8, 8)))
+    def forward(self, features: Tensor, filled: Tensor, kept: Tensor | float = 1.0) -> Tensor:
+        """`kept` scales each query's features, for dropout."""
+        hidden = nn.functional.silu(self.read((features - self.centre).div_(self.scale).clamp_(-8, 8).mul_(kept)))
         absent = ABSENT * ~filled[..., None]
         favoured = (self.attend(hidden) + absent).softmax(1)
         field = torch.cat([(hidden + absent).amax(1).clamp(min=-1), (favoured * hidden).sum(1)], 1)
@@ -82,7 +84,9 @@ def taught(
 
     def loss_at(step: int) -> Tensor:
         batch = order[step * BATCH : (step + 1) * BATCH]
-        return list_loss(ranker(*_tensors(lists[batch])), targets[batch])
+        # No one feature may be leaned on, since the next taxonomy may be worded another way.
+        kept = torch.from_numpy(random.random((BATCH, 1, len(ranker.scale)), np.float32) >= DROPOUT) / (1 - DROPOUT)
+        return list_loss(ranker(*_tensors(lists[batch]), kept), targets[batch])
 
     train([(list(ranker.parameters()), rate)], loss_at, None, Schedule(steps))
     return ranker

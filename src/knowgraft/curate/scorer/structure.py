@@ -92,7 +92,7 @@ def largest(matrix: csr_array, count: int) -> tuple[Floats, Indices]:
     order = np.argsort((rows << 32) - bits, kind="stable")
     ranks = np.arange(len(order)) - matrix.indptr[rows]
     kept = (ranks < count) & (matrix.data[order] > 0)
-    values, columns = (np.zeros((matrix.shape[0], count), kind) for kind in (np.float32, np.int64))
+    values, columns = np.zeros((matrix.shape[0], count), np.float32), np.zeros((matrix.shape[0], count), np.int64)
     values[rows[kept], ranks[kept]] = matrix.data[order[kept]]
     columns[rows[kept], ranks[kept]] = matrix.indices[order[kept]]
     return values, columns

@@ -20,6 +20,13 @@ Floats = NDArray[np.float32]
 NAME, FULL, OPENING = range(3)
 BAG_SIZE = 1 << 30
 STEM_LETTERS = 5
+# Eight words each, for the names of classes, of shop departments, of topics, and of single things.
+ANCHORS = (
+    "category type kind group class things general various",
+    "supplies equipment accessories products goods parts gear materials",
+    "policy studies management system field affairs activity theory",
+    "spoon badger tulip button anchovy trombone pebble sock",
+)
 # The bag in which a bag's words are counted, where that is not "text".
 _COUNTED_IN = {"letters": "letters", "name stems": "stems", "stems": "stems"}
 UNRELATED_TEXTS = Path(__file__).with_name("unrelated.txt")
@@ -29,6 +36,7 @@ UNRELATED_TEXTS = Path(__file__).with_name("unrelated.txt")
 class Terms:
     listed: Taxonomy  # its edges are not looked at
     vectors: torch.Tensor  # (terms, NAME | FULL | OPENING, dimensions), of length 1
+    anchors: torch.Tensor  # the mean vector of each of `ANCHORS`
     precision: str
 
     @classmethod
@@ -36,14 +44,15 @@ class Terms:
         views = [_views(*term) for term in zip(listed.names, listed.definitions, strict=True)]
         rows: dict[str, int] = {}
         places = torch.tensor([[rows.setdefault(text, len(rows)) for text in texts] for texts in views])
-        vectors, precision = centred(list(rows), embedder, progress)
-        return cls(listed, vectors[places] if any(listed.definitions) else _thrice(vectors, places), precision)
+        vectors, precision = centred([*rows, *" ".join(ANCHORS).split()], embedder, progress)
+        anchors = vectors[len(rows) :].unflatten(0, (len(ANCHORS), -1)).mean(1)
+        return cls(listed, vectors[places] if any(listed.definitions) else _thrice(vectors, places), anchors, precision)
 
     def __len__(self) -> int:
         return len(self.listed)
 
     def subset(self, keep: NDArray[np.bool_]) -> "Terms":
-        return Terms(self.listed.subset(keep), self.vectors[torch.from_numpy(keep)], self.precision)
+        return Terms(self.listed.subset(keep), self.vectors[torch.from_numpy(keep)], self.anchors, self.precision)
 
     @cached_property
     def wording(self) -> Wording:

@@ -124,7 +124,7 @@ NAME_MENTIONS = ("named after", "headed by", "headed most by", "starts with", "s
 def mentions(texts: Wording, named: Wording) -> dict[str, csr_array]:
     """For each way in which a text can mention a name, a matrix of texts by named terms."""
     kinds = (*DEFINITION_MENTIONS, *NAME_MENTIONS)
-    rows, columns, values = [], [], []
+    rows, columns, values = list[int](), list[int](), list[list[float]]()
     for row, (name, definition) in enumerate(zip(texts.names, texts.definitions, strict=True)):
         found: dict[int, list[float]] = {}
         for words, first, strengths in (*_in_definition(definition, name, named), *_in_name(name, named)):

@@ -73,7 +73,7 @@ class Lines:
     def __init__(self, source: Source) -> None:
         source.text  # noqa: B018 - reading it settles the encoding
         self.source, self.raw = source, source.data.decode(source.encoding)
-        self.kept = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", self.raw)
+        self.kept: list[str] = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", self.raw)
         self.end = (re.findall(r"\r\n|\r|\n", self.kept[0]) or ["\n"])[0]
         self._following: defaultdict[int, list[str]] = defaultdict(list)
 

@@ -6,10 +6,9 @@ import uuid
 from typing import Any
 
 from knowgraft.formats.editing.change import Change, Lines
+from knowgraft.formats.editing.nested import GONE, edit_nested, shaped_like
 from knowgraft.formats.editing.rows import Cells, row_edits
-from knowgraft.formats.grids import Grid, cell_text, split_list
-from knowgraft.formats.headers import layout_of
-from knowgraft.formats.records import child_keys
+from knowgraft.formats.grids import Grid
 from knowgraft.formats.source import Number
 
 
@@ -47,10 +46,10 @@ def edit(change: Change) -> bytes:
     if "grid" in places:
         (_edit_records if isinstance(records, list) else _edit_parent_map)(change, places["grid"], records)
     else:
-        (_edit_nested if "nodes" in places else _edit_child_lists)(change, records)
+        (edit_nested if "nodes" in places else _edit_child_lists)(change, records)
     if "lines" not in places:
         if isinstance(records, list):
-            records[:] = [record for record in records if record is not _GONE]
+            records[:] = [record for record in records if record is not GONE]
         holder = places["holder"]
         if (
             isinstance(holder, dict)
@@ -68,21 +67,9 @@ def edit(change: Change) -> bytes:
     lines = Lines(change.source)
     for number, old, record in zip(places["lines"], before, records, strict=False):
         if repr(record) != old:
-            lines[number - 1] = None if record is _GONE else dumped(record, lines[number - 1])
+            lines[number - 1] = None if record is GONE else dumped(record, lines[number - 1])
     lines.insert_after(places["lines"][-1] - 1, *(dumped(record, "") for record in records[len(before) :]))
     return lines.to_bytes()
-
-
-_GONE = object()
-
-
-def _like(model: Any, text: str, language: str) -> Any:
-    """Text as the kind of value that other records have here."""
-    if isinstance(model, list):
-        return [_like(next(iter(model), ""), item, language) for item in split_list(text)]
-    if isinstance(model, dict) and text:
-        return {"id": _like(model["id"], text, language)} if "id" in model else {language: text}
-    return Number(text) if isinstance(model, Number) and re.fullmatch(r"0|-?[1-9]\d*", text) else text
 
 
 def _edit_records(change: Change, grid: Grid, records: list[Any]) -> None:
@@ -101,9 +88,9 @@ def _edit_records(change: Change, grid: Grid, records: list[Any]) -> None:
             # One parent's id may itself hold the separator of a list.
             whole = isinstance(model, list) and text in change.after
             value = (
-                [_like(next(iter(model), ""), text, change.options.language)]
+                [shaped_like(next(iter(model), ""), text, change.options.language)]
                 if whole
-                else _like(model, text, change.options.language)
+                else shaped_like(model, text, change.options.language)
             )
             values[grid.header[at]] = value if text else blanks[at]
         return record | values
@@ -112,7 +99,7 @@ def _edit_records(change: Change, grid: Grid, records: list[Any]) -> None:
     for number, cells in edits.changed.items():
         records[place[number]] = filled(records[place[number]], cells)
     for number in edits.removed:
-        records[place[number]] = _GONE
+        records[place[number]] = GONE
 
 
 def _edit_parent_map(change: Change, grid: Grid, parents: dict[str, Any]) -> None:
@@ -130,84 +117,3 @@ def _edit_child_lists(change: Change, children: dict[str, list[str]]) -> None:
             children.setdefault(ids[child], [])
     for child, parent in change.gained:
         children.setdefault(ids[parent], []).append(ids[child])
-
-
-def _edit_nested(change: Change, top: Any) -> None:
-    """A concept is a record with a list of children, a key of an object, or a bare name in a list."""
-    change.require_one_parent()
-    after, nodes = change.after, change.draft.places["nodes"]
-    records = [node for node, key in nodes.values() if key is None]
-    usual_key = next((key for record in records for key in child_keys(record)), "children")
-
-    def holder_of(concept: int) -> Any:
-        """What holds a concept's children, made if it has none."""
-        if concept < 0:
-            return top
-        if after.ids[concept] not in nodes:  # a bare name grows into a key or a record
-            siblings = holder_of(after.main_parents[concept])
-            siblings[_position(siblings, after.names[concept])] = made(concept)
-        node, key = nodes[after.ids[concept]]
-        key = key if key is not None else next(iter(child_keys(node)), usual_key)
-        if isinstance(node.get(key), str) and node[key]:
-            raise change.refusal(f"{after.names[concept]!r} holds a text, where its children would go")
-        if not isinstance(node.get(key), list | dict):
-            node[key] = []
-        if records and isinstance(node[key], dict):
-            node[key] = [node[key]] if node[key] else []
-        return node[key]
-
-    def made(concept: int) -> dict[str, Any]:
-        found = after[after.ids[concept]]
-        if not records:
-            nodes[found.id] = {found.name: []}, found.name
-            return nodes[found.id][0]  # type: ignore[no-any-return]
-        keys = list(dict.fromkeys(key for record in records for key in record))
-        texts = {"id": found.id, "code": found.id, "name": found.name, "definition": found.definition}
-        roles = layout_of(keys, change.options.columns).roles
-        models = {
-            role: next(record[keys[at]] for record in records if keys[at] in record) for role, at in roles.items()
-        }
-        record = {
-            keys[roles[role]]: _like(models[role], text, change.options.language)
-            for role, text in texts.items()
-            if text and role in roles
-        }
-        nodes[found.id] = record, None
-        return record
-
-    def take(concept: int) -> Any:
-        node, key = nodes.get(after.ids[concept], (after.names[concept], None))
-        if key is not None:
-            value = node.pop(key)
-            nodes[after.ids[concept]] = {key: value}, key
-            return nodes[after.ids[concept]][0]
-        siblings = holder_of(change.before.main_parents[concept])
-        if not isinstance(siblings, list):
-            raise change.refusal(f"{after.names[concept]!r} is the whole document, so it cannot move")
-        at = _position(siblings, node)
-        siblings[at], taken = _GONE, siblings[at]
-        if siblings is not top:
-            del siblings[at]
-        return taken
-
-    def put(concept: int, item: Any) -> None:
-        siblings = holder_of(after.main_parents[concept])
-        if isinstance(siblings, list):
-            siblings.append(item)
-        elif records:
-            raise change.refusal(f"it has one root, and {after.names[concept]!r} would be another")
-        else:
-            (key, value), *_ = (item if isinstance(item, dict) else {item: []}).items()
-            siblings[key] = value
-            nodes[after.ids[concept]] = siblings, key
-
-    taken = {concept: take(concept) for concept in change.moves}
-    taken |= {concept: made(concept) if records else after.names[concept] for concept in change.added}
-    for concept in sorted(taken, key=lambda at: after.depths[at]):
-        put(concept, taken[concept])
-
-
-def _position(items: list[Any], wanted: Any) -> int:
-    return next(
-        at for at, item in enumerate(items) if item is wanted or (isinstance(item, str) and cell_text(item) == wanted)
-    )

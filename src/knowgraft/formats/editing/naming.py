@@ -1,6 +1,5 @@
 """Ids for new concepts, in the pattern of a file's own."""
 
-import os
 import re
 import uuid
 from collections import Counter
@@ -67,9 +66,7 @@ class IdMint:
         taxonomy, ids = self.taxonomy, self.taxonomy.ids
         if parent in taxonomy and (children := [ids[at] for at in taxonomy.children[taxonomy.index[parent]]]):
             last = max(children, key=lambda code: (len(code), code))
-            padding = len(os.path.commonprefix([re.findall("0*$", code)[0] for code in children])) * (
-                len(last) == len(parent)
-            )
+            padding = min(len(code) - len(code.rstrip("0")) for code in children) * (len(last) == len(parent))
             if match := _NUMBERED.fullmatch(last[: len(last) - padding]):
                 codes = (f"{match[1]}{number:0{len(match[2])}}{'0' * padding}" for number in count(int(match[2])))
                 return next(code for code in codes if code not in self.taken)
@@ -77,7 +74,7 @@ class IdMint:
         endings = Counter(child.removeprefix(above) for child, above in pairs if child.startswith(above))
         for ending in [ending for ending, _ in endings.most_common()] or [".1" if "." in "".join(ids) else "1"]:
             if parent + ending not in self.taken:
-                return parent + ending
+                return parent + str(ending)
         raise KnowgraftError(f"no code is free below {parent}. Write one in place of [new].")
 
 

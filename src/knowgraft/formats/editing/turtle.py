@@ -63,7 +63,7 @@ class _Names:
 
 def _statements(text: str, names: _Names) -> Iterator[list[Token]]:
     """Each statement's tokens, with its full stop. Prefixes are noted as they come."""
-    tokens, statement = (token for token in _TOKEN.finditer(text) if not token[0].startswith("#")), []
+    tokens, statement = (token for token in _TOKEN.finditer(text) if not token[0].startswith("#")), list[Token]()
     for token in tokens:
         word = token[0].lower().removeprefix("@")
         if not statement and word == "prefix":

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from knowgraft.engine.locating import METADATA_FILE
 from knowgraft.errors import KnowgraftError
-from knowgraft.output import StrPath, check_output
+from knowgraft.output import StrPath, check_output, check_replaceable
 
 
 class Destination:
@@ -23,16 +23,9 @@ class Destination:
             )
         self.overwrite = overwrite or (self.resuming and _was_interrupted(folder))
         check_output(out, self.overwrite, folder=True)
-        if folder.exists() and any(folder.iterdir()):
-            if not (folder / "modules.json").exists():
-                raise KnowgraftError(
-                    f"{out} holds other things than a model, and is not replaced. Choose a new folder."
-                )
-            for path in inputs:
-                if Path(path).expanduser().exists() and Path(path).expanduser().resolve().is_relative_to(folder):
-                    raise KnowgraftError(f"Replacing {out} would delete the input {path}. Choose another folder.")
+        check_replaceable(out, ("modules.json", METADATA_FILE), "a model", *inputs)
 
-    def checkpoint(self, seed: int) -> Path:
+    def checkpoint(self, seed: int | str) -> Path:
         return self._checkpoints / f"seed-{seed}.safetensors"
 
     def _checkpoint_files(self) -> list[Path]:

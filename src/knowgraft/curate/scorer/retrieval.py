@@ -1,0 +1,79 @@
+"""Which concepts are a query's candidate parents."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
+
+from knowgraft.curate.scorer.signals import Signals, slices
+from knowgraft.curate.scorer.structure import Structure, pick, spread
+from knowgraft.curate.scorer.terms import FULL
+from knowgraft.knowledge import Indices
+
+CANDIDATES = 48
+
+
+@dataclass(frozen=True)
+class Shortlists:
+    candidates: Indices  # (queries, places)
+    filled: NDArray[np.bool_]  # which places hold a candidate
+    features: NDArray[np.float16]  # (queries, places, features)
+    queries: Indices
+
+    def __len__(self) -> int:
+        return len(self.candidates)
+
+    def __getitem__(self, rows: Indices | slice | NDArray[np.bool_]) -> "Shortlists":
+        return Shortlists(self.candidates[rows], self.filled[rows], self.features[rows], self.queries[rows])
+
+    @classmethod
+    def joined(cls, parts: "list[Shortlists]") -> "Shortlists":
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__annotations__))
+
+    def among(self, answers: csr_array) -> NDArray[np.bool_]:
+        return (pick(answers, self.candidates) > 0) & self.filled
+
+
+class Retriever:
+    def __init__(self, signals: Signals, structure: Structure, width: int = CANDIDATES) -> None:
+        self.signals, self.structure, self.width = signals, structure, width
+        self.children, self.grandchildren, self.descendants = (
+            matrix.sum(axis=0) for matrix in (structure.parents, structure.grandparents, structure.ancestors)
+        )
+
+    def first_ranking(self) -> csr_array:
+        """(queries, concepts): the rough scores that decide who is a candidate."""
+        return self.signals.visible(vstack([self._merit(*part) for part in self._parts()], format="csr"))
+
+    def _parts(self) -> Iterator[tuple[slice, dict[str, csr_array], dict[str, csr_array]]]:
+        """Some queries, their signals, and those signals passed up to parents as votes."""
+        for rows in slices(len(self.signals.queries), 512 * CANDIDATES // self.width):
+            weights = {name: matrix[rows] for name, matrix in self.signals.weights.items()}
+            yield rows, weights, {name: matrix @ self.structure.parents for name, matrix in weights.items()}
+
+    def _merit(self, rows: slice, weights: dict[str, csr_array], votes: dict[str, csr_array]) -> csr_array:
+        direct, voted = (abs(sum(matrices.values())) for matrices in (weights, votes))
+        merit = direct + 2 * voted + 0.3 * (voted @ self.structure.parents) + self.signals.mentions["defined by"][rows]
+        if self.structure.guessed:
+            merit = merit + 10 * self._own(self.structure.parents, rows) + self._own(self.structure.ancestors, rows)
+        general, count = self._most_general, rows.stop - rows.start
+        bonus = np.tile(0.7 ** np.arange(len(general), dtype=np.float32), (count, 1))
+        merit = merit + spread(bonus, np.tile(general, (count, 1)), self.structure.size)
+        return merit if self.signals.voters is None else csr_array(merit.multiply(~self.signals.voters))
+
+    @cached_property
+    def _most_general(self) -> Indices:
+        """Concepts that are likely parents of anything."""
+        traits = self.signals.pool_traits
+        merit = self.children + np.sqrt(self.descendants) + 0.2 * traits.mentioned.sum(axis=0) + traits.central[FULL]
+        return np.argsort(-merit, kind="stable")[: self.width + 1]
+
+    def _own(self, matrix: csr_array, rows: slice) -> csr_array:
+        """The queries' own rows; empty ones for new terms."""
+        own = self.signals.own
+        return (
+            csr_array((rows.stop - rows.start, matrix.shape[1]), dtype=np.float32) if own is None else matrix[own[rows]]
+        )

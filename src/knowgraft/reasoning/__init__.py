@@ -1,0 +1,1 @@
+"""Multi-hop reasoning: generate probes from a graph, filter them, teach a model, and measure it."""

@@ -1,0 +1,140 @@
+"""From paths to examples.
+
+Paths come in pairs that swap objects. Each path's own object is a true conclusion and its partner's a false one, so
+every subject and object is as often true as false, and every context affirms and denies the object equally often.
+"""
+
+import random
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from knowgraft.knowledge import IS_A
+from knowgraft.reasoning.entailment import Entailment
+
+Fact = tuple[int, str, int, bool, str]  # head, relation, tail, whether it is negated, its role
+PARTNERS_TRIED, DRAWS = 12, 30
+
+
+@dataclass(frozen=True, slots=True)
+class Path:
+    chain: list[int]  # from the subject up to the holder of the fact
+    relation: str
+    object: int
+
+
+@dataclass(frozen=True, slots=True)
+class Argument:
+    """A context, and what follows from it. The first fact of the context is the chain's first."""
+
+    conclusion: Fact
+    context: list[Fact]
+
+
+class Composer:
+    def __init__(self, entailment: Entailment, distractors: str, decoy: bool, draw: random.Random) -> None:
+        self.entailment, self.distractors, self.decoy, self.draw = entailment, distractors, decoy, draw
+        self.word, self.entails, edges = entailment.word, entailment.entails, entailment.graph.edges
+        self.kinds = sorted(set(edges[IS_A][:, 1].tolist()))
+        self.members = sorted(set(edges[IS_A][:, 0].tolist()))
+
+    def is_sound(self, path: Path) -> bool:
+        """No name twice, no exception to the fact, and no nearer entity that states it."""
+        words = {self.word[entity] for entity in (*path.chain, path.object)}
+        if len(words) <= len(path.chain) or self.entailment.denies(path.chain[0], path.relation, path.object):
+            return False
+        return not self.entailment.states(path.chain[:-1], path.relation, path.object)
+
+    def pairs(self, paths: Iterable[Path]) -> Iterator[list[Argument]]:
+        """Four arguments for each two paths that suit each other."""
+        waiting: dict[str, list[Path]] = {}
+        for path in paths:
+            others = waiting.setdefault(path.relation, [])
+            count = len(others)
+            for at in (
+                range(count - 1, -1, -1)
+                if count <= PARTNERS_TRIED
+                else (self._below(count) for _ in range(PARTNERS_TRIED))
+            ):
+                if (
+                    self.suit(path, others[at])
+                    and (own := self.arguments(path, others[at]))
+                    and (theirs := self.arguments(others[at], path))
+                ):
+                    others[at] = others[-1]
+                    others.pop()
+                    yield own + theirs
+                    break
+            else:
+                others.append(path)
+
+    def suit(self, one: Path, other: Path) -> bool:
+        word, relation = self.word, one.relation
+        if not {word[each] for each in (*one.chain, one.object)}.isdisjoint(
+            [word[each] for each in (*other.chain, other.object)]
+        ):
+            return False
+        if self.entails(one.chain[0], relation, other.object) or self.entails(other.chain[0], relation, one.object):
+            return False
+        # "An animal is not a dog" would be a poor reason for anything.
+        return relation != IS_A or not (
+            self.entails(other.object, IS_A, one.chain[-1]) or self.entails(one.object, IS_A, other.chain[-1])
+        )
+
+    def arguments(self, path: Path, partner: Path) -> list[Argument]:
+        """The true and the false conclusion of a path, or neither if the graph has no distractors for them."""
+        both = [self._argument(path, partner, negated) for negated in (False, True)]
+        return [each for each in both if each] if all(both) else []
+
+    def _argument(self, path: Path, partner: Path, negated: bool) -> Argument | None:
+        chain, relation, target = path.chain, path.relation, partner.object if negated else path.object
+        hops, line = len(chain) - 1, [*chain, target]
+        context = [(chain[at], IS_A, chain[at + 1], False, "link") for at in range(hops)]
+        context += [
+            (chain[-1], relation, target, negated, "fact"),
+            (partner.chain[-1], relation, target, not negated, "object"),
+        ]
+        if self.decoy:
+            context += [(partner.chain[at], IS_A, partner.chain[at + 1], False, "decoy") for at in range(hops)]
+        used = {self.word[entity] for entity in (*line, *partner.chain)}
+        for at in range(hops):
+            last = at == hops - 1
+            second = relation if last else IS_A
+            if not (denials := self._denials(line[at], second, line[at + 2], used)):
+                return None
+            context += denials
+            # At one hop, the two facts joined would be the hypothesis itself.
+            if self.distractors == "guided" and hops > 1:
+                context.append((line[at], second, line[at + 2], last and negated, "guided"))
+                context += [(partner.chain[-2], relation, target, not negated, "object")] * last
+        context += self._same_relation(relation, used)
+        return Argument((chain[0], relation, target, negated, ""), context)
+
+    def _denials(self, start: int, relation: str, end: int, used: set[int]) -> list[Fact]:
+        """A way from start to end that is not one: both steps are denied, and meet at one pivot or at none."""
+        shared, word, first = self.distractors != "individual", self.word, -1
+        for attempt in range(2 * DRAWS):
+            pool = self.kinds if attempt < DRAWS else self.members
+            pivot = pool[self._below(len(pool))]
+            if word[pivot] in used or (first < 0 and self.entails(start, IS_A, pivot)):
+                continue
+            if not shared and first < 0:
+                first = pivot
+                used.add(word[pivot])
+            elif not self.entails(pivot, relation, end):
+                used.add(word[pivot])
+                return [
+                    (start, IS_A, pivot if shared else first, True, "inference"),
+                    (pivot, relation, end, True, "inference"),
+                ]
+        return []
+
+    def _same_relation(self, relation: str, used: set[int]) -> list[Fact]:
+        edges = self.entailment.graph.edges[relation]
+        for _ in range(DRAWS):
+            head, tail = edges[self._below(len(edges))].tolist()
+            if self.word[head] not in used and self.word[tail] not in used and head != tail:
+                return [(head, relation, tail, False, "relationship")]
+        return []
+
+    def _below(self, count: int) -> int:
+        return int(self.draw.random() * count)

@@ -1,0 +1,39 @@
+"""Fit examples into a model's length limit, without losing a sentence that the answer needs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from knowgraft.errors import KnowgraftError
+from knowgraft.reasoning.examples import NEEDED_ROLES, Example
+
+T = TypeVar("T")
+
+
+def fitted(
+    examples: Sequence[Example], encode: Callable[[Sequence[Example]], list[T]], length: Callable[[T], int], limit: int
+) -> tuple[list[Example], list[T], int]:
+    """The examples, their encodings, and how many of them lost distractors."""
+    kept, encoded = list(examples), encode(examples)
+    long = [at for at, each in enumerate(encoded) if length(each) > limit]
+    shortened = len(long)
+    while long:
+        for at in long:
+            context = kept[at].context
+            spare = [place for place, each in enumerate(context) if each.role and each.role not in NEEDED_ROLES]
+            if not spare:
+                raise KnowgraftError(
+                    f"{kept[at].place}: the model reads {limit:,} tokens, and the sentences that may be needed take "
+                    f"{length(encoded[at]):,}. Use a model with a longer limit, or fewer hops or shots."
+                )
+            kept[at] = replace(kept[at], context=context[: spare[-1]] + context[spare[-1] + 1 :])
+        for at, each in zip(long, encode([kept[at] for at in long]), strict=True):
+            encoded[at] = each
+        long = [at for at in long if length(encoded[at]) > limit]
+    return kept, encoded, shortened
+
+
+def shortening_notice(model: str, count: int) -> list[str]:
+    return [f"{count:,} contexts were too long for {model}, and lost distractors. No needed sentence was cut."] * bool(
+        count
+    )

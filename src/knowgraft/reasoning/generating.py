@@ -1,0 +1,181 @@
+"""`generate reasoning`: k-hop examples from any graph."""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+from knowgraft.defaults import DEFAULT_EXAMPLES
+from knowgraft.errors import KnowgraftError, check_choice, check_range, check_seed
+from knowgraft.formats import ReadKeywords, TaxonomyLike, read_graph, read_taxonomy
+from knowgraft.formats.options import relation_name
+from knowgraft.formats.reading import collector_paused
+from knowgraft.formats.templates import read_templates
+from knowgraft.knowledge import IS_A, Graph, Taxonomy
+from knowgraft.knowledge.verbaliser import TEMPLATES, Template, Verbaliser, check_template
+from knowgraft.output import StrPath, atomic_output, check_output, check_replaceable
+from knowgraft.progress import Progress, no_progress
+from knowgraft.reasoning import aligning
+from knowgraft.reasoning.entailment import NO_EDGES
+from knowgraft.reasoning.examples import DESCRIPTION_FILE, EXAMPLES_FORMAT_VERSION, Hops, hop_counts
+from knowgraft.reasoning.splits import SPLITS, Generator
+from knowgraft.result import Result, Table
+
+DISTRACTORS = ("individual", "shared", "guided")
+MAX_EXAMPLES = 2_000_000
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Generated(Result):
+    command = "generate reasoning"
+    out: str
+    examples: dict[str, int]  # by split
+    relations: list[str]
+    sample: dict[str, Any]
+    data: dict[str, Any]
+    options: dict[str, Any]
+    seed: int
+
+    def tables(self) -> list[Table]:
+        context = [(each["text"], each["role"]) for each in self.sample["context"]]
+        hypothesis = self.sample["hypothesis"]["text"], f"hypothesis: {str(self.sample['label']).lower()}"
+        return [
+            Table(f"Wrote {self.out}", ("split", "examples"), list(self.examples.items())),
+            Table("One of them", ("sentence", "role"), [*context, hypothesis]),
+        ]
+
+
+def generate_reasoning(
+    graph: TaxonomyLike | Graph,
+    out: StrPath,
+    *,
+    hops: Hops = 2,
+    distractors: str = "shared",
+    size: int | None = None,
+    relations: str | Sequence[str] | None = None,
+    templates: StrPath | Mapping[str, Template] | None = None,
+    drop_first: float = 0.0,
+    decoy: bool = False,
+    facts: TaxonomyLike | Graph | None = None,
+    alignment: StrPath | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+    **reading: Unpack[ReadKeywords],
+) -> Generated:
+    """Write train, dev and test examples. With `facts`, `graph` gives only the hierarchy, as in SHINet."""
+    lengths = hop_counts(hops, least=1)
+    check_choice("--distractors", distractors, DISTRACTORS)
+    check_range("--size", size, 6 * len(lengths), MAX_EXAMPLES)
+    check_range("--drop-first", drop_first, 0, 1)
+    check_seed(seed)
+    check_output(out, overwrite, folder=True)
+    check_replaceable(out, (DESCRIPTION_FILE,), "generated examples", graph, facts, templates)
+    if alignment is not None and facts is None:
+        raise KnowgraftError("--alignment joins a hierarchy to --facts. Give those too.")
+    wordings, files = TEMPLATES | _templates(templates), {}
+    if facts is None:
+        whole = read_graph(graph, **reading)
+        used = _relations(
+            whole,
+            relations,
+            [name for name in whole.relations if name != IS_A and not name.startswith("not-")] or [IS_A],
+        )
+    else:
+        hierarchy, other = read_taxonomy(graph, **reading), read_graph(facts, language=reading.get("language", "en"))
+        used = _relations(
+            other, relations, [name for name in aligning.INHERITED if name in other.relations] or list(other.relations)
+        )
+        whole, files["alignment.csv"] = shinet(hierarchy, other, used, alignment)
+        used = [name for name in used if name in whole.edges]
+    if missing := [name for name in used if name not in wordings]:
+        raise KnowgraftError(
+            f"No template for the relation {', '.join(map(repr, missing[:20]))}. Give --templates a table of "
+            "relation,template,negated, or name the relations to use with --relations."
+        )
+    if IS_A not in whole.edges:
+        raise KnowgraftError(f"{whole.origin.source} has no is-a edges, so no path. Add some, or give it as --facts to a hierarchy.")
+    wording: dict[str, Any] = {"templates": {name: wordings[name] for name in (IS_A, *used)}, **_grammar(whole)}
+    say = Verbaliser(**wording)
+    total, lines = size or DEFAULT_EXAMPLES, {name: list[str]() for name in SPLITS}
+    with collector_paused():
+        generator = Generator(whole, used, say, distractors, decoy, seed)
+        for at, length in enumerate(lengths):
+            progress("Generating", at, len(lengths))
+            share = total // len(lengths) + (at < total % len(lengths))
+            for name, records in zip(
+                SPLITS, generator.splits(length, share, size is not None, drop_first), strict=True
+            ):
+                lines[name] += map(json.JSONEncoder(check_circular=False).encode, records)
+    progress("Generating", 1, 1)
+    options = {"hops": lengths, "distractors": distractors, "size": size, "drop_first": drop_first, "decoy": decoy}
+    description = {"format_version": EXAMPLES_FORMAT_VERSION, "wording": wording}
+    files |= {f"{name}.jsonl": ("\n".join(listed) + "\n").encode() for name, listed in lines.items()}
+    files[DESCRIPTION_FILE] = json.dumps(description | {"options": options, "seed": seed}, indent=2).encode()
+    with atomic_output(out, overwrite, folder=True) as staged:
+        for name, content in files.items():
+            (staged / name).write_bytes(content)
+    return Generated(
+        out=os.fspath(out),
+        examples={name: len(listed) for name, listed in lines.items()},
+        relations=used,
+        sample=json.loads(lines["test"][0]),
+        data={"source": whole.origin.source, "triples": len(whole), "digest": _digest(whole)},
+        options=options,
+        seed=seed,
+    )
+
+
+def shinet(hierarchy: Taxonomy, facts: Graph, relations: list[str], alignment: StrPath | None) -> tuple[Graph, bytes]:
+    """The joined graph, and its alignment table."""
+    borrowed = [name for name in relations if name != IS_A]
+    if not borrowed:
+        raise KnowgraftError(f"No relation but is-a would come from {facts.origin.source}. Leave out --facts.")
+    matches = (
+        aligning.align(hierarchy, facts, borrowed)
+        if alignment is None
+        else aligning.read_alignment(alignment, hierarchy)
+    )
+    return aligning.joined(hierarchy, facts, borrowed, matches), aligning.alignment_table(matches, hierarchy)
+
+
+def _grammar(graph: Graph) -> dict[str, Any]:
+    """What the graph shows of its own names: whether capitals mark proper ones, and which words are verbs."""
+    capitals = [graph.labels[child][:1].isupper() for child in graph.edges[IS_A][:, 0].tolist()]
+    abilities = set(graph.edges.get("capable-of", NO_EDGES)[:, 1].tolist())
+    firsts = Counter(graph.labels[at].partition(" ")[0] for at in abilities)
+    verbs = sorted(word for word, count in firsts.items() if count > 1 and not word.endswith("ing"))
+    return {"capitals_are_proper": sum(capitals) <= len(capitals) / 2, "verbs": verbs}
+
+
+def _templates(given: StrPath | Mapping[str, Template] | None) -> dict[str, Template]:
+    if isinstance(given, str | os.PathLike):
+        return read_templates(given)
+    for relation, pair in (given or {}).items():
+        for template in pair:
+            check_template(template, f"The relation {relation!r}")
+    return {relation_name(relation): pair for relation, pair in (given or {}).items()}
+
+
+def _relations(graph: Graph, given: str | Sequence[str] | None, usual: list[str]) -> list[str]:
+    named = (
+        usual
+        if given is None
+        else sorted(set(map(relation_name, given.split(",") if isinstance(given, str) else given)))
+    )
+    for name in named or [""]:
+        if name not in graph.edges:
+            raise KnowgraftError(
+                f"{graph.origin.source} has no relation {name!r}. Its relations: {', '.join(graph.relations[:50])}."
+            )
+    return named
+
+
+def _digest(graph: Graph) -> str:
+    total = hashlib.sha256(json.dumps([graph.ids, graph.labels, graph.relations]).encode())
+    for edges in graph.edges.values():
+        total.update(edges.tobytes())
+    return total.hexdigest()

@@ -1,0 +1,116 @@
+"""The results of probing and of teaching reasoning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from knowgraft.result import Cell, Result, Table, short_names
+
+
+@dataclass(frozen=True)
+class HopScores:
+    """Shares run from 0 to 100. The last two are of the examples answered right, where the data marks the chain."""
+
+    hops: int
+    examples: int
+    accuracy: float
+    interval: tuple[float, float]
+    every_step: float | None  # each later entity of the chain is answered right too
+    flips_when_cut: float | None
+
+
+@dataclass(frozen=True)
+class ReasoningScores:
+    model: str
+    revision: str
+    precision: str
+    kind: str
+    trained_on: str | None  # the hops that `teach reasoning` gave it
+    by_hops: list[HopScores]
+    scores: dict[str, float] = field(init=False)  # the accuracy at "1-hop", "2-hop" and so on; and "All", their mean
+
+    def __post_init__(self) -> None:
+        scores = {f"{each.hops}-hop": each.accuracy for each in self.by_hops}
+        object.__setattr__(self, "scores", scores | {"All": fmean(scores.values())})
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ReasoningProbe(Result):
+    command = "probe reasoning"
+    results: list[ReasoningScores]
+    data: dict[str, Any]
+    options: dict[str, Any]
+    seed: int
+
+    def row_names(self) -> Sequence[str]:
+        return short_names([each.model for each in self.results])
+
+    def tables(self) -> list[Table]:
+        named = list(zip(self.row_names(), self.results, strict=True))
+        grid: list[list[Cell]] = [[name, each.trained_on or each.kind, *each.scores.values()] for name, each in named]
+        details = [
+            (name, at.hops, at.examples, *at.interval, at.every_step, at.flips_when_cut)
+            for name, each in named
+            for at in each.by_hops
+        ]
+        return [
+            Table(
+                "Accuracy, by the hops tested (chance is 50)", ("model", "trained on", *self.results[0].scores), grid
+            ),
+            Table(
+                "95% intervals, and whether the chain is followed",
+                ("model", "hops", "examples", "from", "to", "every step right", "flips when cut"),
+                details,
+            ),
+        ]
+
+
+@dataclass(frozen=True)
+class Stage:
+    seed: int
+    hops: list[int]
+    examples: int
+    steps: int
+    seconds: float
+    dev_history: list[tuple[int, float]]
+    dev_accuracy: float
+    stopped: str
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ReasoningTeaching(ReasoningProbe):
+    """`results` has a row for each seed."""
+
+    command = "teach reasoning"
+    after: dict[str, float]  # the mean over the seeds
+    stages: list[Stage]
+    saved_seed: int
+    out: str
+    interrupted: bool
+
+    def row_names(self) -> Sequence[str]:
+        return [
+            f"seed {seed}{' (saved)' * (seed == self.saved_seed)}"
+            for seed in range(self.seed, self.seed + len(self.results))
+        ]
+
+    def tables(self) -> list[Table]:
+        rows = [
+            (
+                each.seed,
+                ",".join(map(str, each.hops)),
+                each.examples,
+                each.steps,
+                each.seconds,
+                each.dev_accuracy,
+                each.stopped,
+            )
+            for each in self.stages
+        ]
+        return [
+            *super().tables(),
+            Table(
+                f"Stages, saved in {self.out}", ("seed", "hops", "examples", "steps", "seconds", "dev", "stopped"), rows
+            ),
+        ]

@@ -1,0 +1,70 @@
+"""Baselines that cannot reason. Where one beats the majority, the data has an artefact."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.linear_model import SGDClassifier
+
+from knowgraft.knowledge import Indices
+
+_WORD = re.compile(r"\w+")
+_NEGATION = re.compile(r"\b(?:not|cannot|no|never|nothing|nobody|none)\b|n['\u2019]t\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A lone text is a hypothesis without a context."""
+
+    contexts: Sequence[str]
+    hypotheses: Sequence[str]
+    labels: Indices
+
+    def __getitem__(self, rows: Indices) -> "Labelled":
+        return Labelled([self.contexts[at] for at in rows], [self.hypotheses[at] for at in rows], self.labels[rows])
+
+
+def _tokens(text: str) -> list[str]:
+    """Words and pairs of words; and the words again by whether the text is negated, since that can reverse them."""
+    words, sign = _WORD.findall(text.lower()), str(bool(_NEGATION.search(text)))
+    return [*words, *map(" ".join, pairwise(words)), *(sign + word for word in words)]
+
+
+def _overlaps(context: str, hypothesis: str) -> list[float]:
+    asked = set(_WORD.findall(hypothesis.lower()))
+    by_sentence = sorted(len(asked.intersection(_WORD.findall(each))) for each in context.lower().split(". "))
+    shared = len(asked.intersection(_WORD.findall(context.lower())))
+    return [shared, shared / max(len(asked), 1), by_sentence[-1], sum(by_sentence)]
+
+
+def _negations(context: str, hypothesis: str) -> list[float]:
+    counts = [len(_NEGATION.findall(text)) for text in (context, hypothesis)]
+    return [*counts, sum(counts) % 2]
+
+
+def shortcut_scores(train: Labelled, test: Labelled, seed: int = 0) -> dict[str, float]:
+    """Each baseline's accuracy, from 0 to 100."""
+    bags, paired = HashingVectorizer(analyzer=_tokens, n_features=1 << 18), any(train.contexts)
+    linear, trees = (
+        SGDClassifier("log_loss", alpha=1e-5, average=True, max_iter=8, tol=None, random_state=seed),
+        HistGradientBoostingClassifier(max_iter=40, early_stopping=False),
+    )
+    baselines: dict[str, tuple[Any, Callable[[Labelled], Any]]] = {
+        "hypothesis only": (linear, lambda data: bags.transform(data.hypotheses)),
+        "context only": (linear, lambda data: bags.transform(data.contexts)),
+        "word overlap": (trees, lambda data: list(map(_overlaps, data.contexts, data.hypotheses))),
+        "negations": (trees, lambda data: list(map(_negations, data.contexts, data.hypotheses))),
+    }
+    guesses = {"majority": np.bincount(train.labels).argmax()}
+    for name, (learner, features) in baselines.items():
+        if paired or name in ("hypothesis only", "negations"):
+            learnable = len(set(train.labels.tolist())) > 1
+            guesses[name] = (
+                learner.fit(features(train), train.labels).predict(features(test)) if learnable else guesses["majority"]
+            )
+    return {name: 100 * float(np.mean(guess == test.labels)) for name, guess in guesses.items()}
