@@ -17,14 +17,22 @@ import knowgraft
 def process(folder, *arguments):
     """Seconds, and the peak of memory in MiB."""
     start, environment = time.perf_counter(), os.environ | {"KNOWGRAFT_CACHE": str(folder / "cache")}
-    job = subprocess.Popen([sys.executable, "-m", "knowgraft", *arguments, "--json"], cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    job = subprocess.Popen(
+        [sys.executable, "-m", "knowgraft", *arguments, "--json"],
+        cwd=folder,
+        env=environment,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
     _, status, usage = os.wait4(job.pid, 0)
     assert status == 0
     return time.perf_counter() - start, usage.ru_maxrss // 1024
 
 
 def write_terms(path, concepts):
-    polars.DataFrame([(each.name, each.definition) for each in concepts], ["name", "definition"], orient="row").write_csv(path)
+    polars.DataFrame(
+        [(each.name, each.definition) for each in concepts], ["name", "definition"], orient="row"
+    ).write_csv(path)
 
 
 if __name__ == "__main__":
@@ -39,6 +47,9 @@ if __name__ == "__main__":
         write_terms(folder / "all.csv", taxonomy)
         for name, terms in (("cold", new[0::2]), ("warm, other terms", new[1::2])):
             write_terms(folder / "new.csv", (wordnet[wordnet.ids[at]] for at in terms))
-            row(f"place {len(terms):,} into {size:,}, {name}", *process(folder, "place", "new.csv", "--into", "taxonomy.csv"))
+            row(
+                f"place {len(terms):,} into {size:,}, {name}",
+                *process(folder, "place", "new.csv", "--into", "taxonomy.csv"),
+            )
         row(f"audit {size:,}, warm", *process(folder, "audit", "taxonomy.csv"))
         row(f"build {size:,}, cold", *process(folder, "build", "all.csv", "--no-cache"))

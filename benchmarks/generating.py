@@ -27,7 +27,16 @@ def labelled(examples):
 
 def soundness(graph, out):
     prover = Prover(graph)
-    header("hops", "distractors", "examples proved", "majority", "hypothesis only", "context only", "word overlap", "negations")
+    header(
+        "hops",
+        "distractors",
+        "examples proved",
+        "majority",
+        "hypothesis only",
+        "context only",
+        "word overlap",
+        "negations",
+    )
     for hops, distractors in [(2, "individual"), (2, "guided"), *((hops, "shared") for hops in range(1, 6))]:
         knowgraft.generate_reasoning(graph, out, hops=hops, distractors=distractors, overwrite=True)
         lines = [line for file in out.glob("*.jsonl") for line in file.read_text().splitlines()]
@@ -42,20 +51,27 @@ def random_graph(edges):
     random, size = np.random.default_rng(0), int(edges * 0.6)
     children = np.concatenate([np.arange(1, size), random.integers(1, size, size // 10)])
     links = np.column_stack([children, children * random.uniform(0.1, 0.3, len(children))])
-    facts = np.column_stack([random.integers(size // 4, size=edges - len(links)), random.integers(size, size=edges - len(links))])
+    facts = np.column_stack(
+        [random.integers(size // 4, size=edges - len(links)), random.integers(size, size=edges - len(links))]
+    )
     names = tuple(f"entity {at}" for at in range(size))
     return knowgraft.Graph(names, names, {"is-a": links.astype(int), "eats": facts})
 
 
 def speed(shinet, out):
     header("graph", "edges", "two-hop examples", "seconds")
-    for name, graph, size in [("SHINet", shinet, 35_000), *(("random", random_graph(10**6), n) for n in (35_000, 350_000))]:
+    for name, graph, size in [
+        ("SHINet", shinet, 35_000),
+        *(("random", random_graph(10**6), n) for n in (35_000, 350_000)),
+    ]:
         seconds, _ = timed(partial(knowgraft.generate_reasoning, graph, out, size=size, overwrite=True))
         row(name, len(graph), size, seconds)
 
 
 def with_scikit_learn(features, labels, trains_on):
-    return np.column_stack([LogisticRegression().fit(features[rows], labels[rows]).predict(features) for rows in trains_on.T])
+    return np.column_stack(
+        [LogisticRegression().fit(features[rows], labels[rows]).predict(features) for rows in trains_on.T]
+    )
 
 
 def filtering():

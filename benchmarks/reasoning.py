@@ -9,8 +9,8 @@ from common import MINILM, header, parser, row, shinet_graph
 import knowgraft
 from knowgraft.stats import almost_stochastic_dominance
 
-EXAMPLES = 6400  # that each run trains on
-TESTED = 600  # at each number of hops
+EXAMPLES = 4800  # that each run trains on
+TESTED = 500  # at each number of hops
 
 
 def shinet(options, scratch):
@@ -19,7 +19,9 @@ def shinet(options, scratch):
     def made(hops, distractors, size=EXAMPLES):
         out = scratch / f"{hops}-{distractors}-{size}"
         if not out.exists():
-            knowgraft.generate_reasoning(graph, out, hops=hops, distractors=distractors, size=size * 5 // 4, drop_first=0.4)
+            knowgraft.generate_reasoning(
+                graph, out, hops=hops, distractors=distractors, size=size * 5 // 4, drop_first=0.4
+            )
         return out
 
     tests = [made(hops, "shared") / f"{options.part}.jsonl" for hops in (1, 2, 3)]
@@ -30,19 +32,42 @@ def shinet(options, scratch):
         "2-hop guided": (made(2, "guided"), ()),
         "hybrid": (made(2, "guided", EXAMPLES * 3 // 4), made(1, "shared", EXAMPLES // 4)),
     }
-    header("trained on", "1 hop", "2 hops", "3 hops", "nonce, 2 hops", "every step", "flips when cut", "seconds", "1 and 2 hops, by seed")
+    header(
+        "trained on",
+        "1 hop",
+        "2 hops",
+        "3 hops",
+        "nonce, 2 hops",
+        "every step",
+        "flips when cut",
+        "seconds",
+        "1 and 2 hops, by seed",
+    )
     means = {}
     for name, (data, then) in recipes.items():
         out = scratch / "taught"
-        result = knowgraft.teach_reasoning(data, options.model, out, then=then, test=tests, limit=TESTED, epochs=1, seeds=options.seeds, overwrite=True)
+        result = knowgraft.teach_reasoning(
+            data, options.model, out, then=then, test=tests, limit=TESTED, epochs=1, seeds=options.seeds, overwrite=True
+        )
         accuracies = np.array([[each.accuracy for each in run.by_hops] for run in result.results])
-        followed = np.mean([[run.by_hops[1].every_step, run.by_hops[1].flips_when_cut] for run in result.results], axis=0)
+        followed = np.mean(
+            [[run.by_hops[1].every_step, run.by_hops[1].flips_when_cut] for run in result.results], axis=0
+        )
         nonce = knowgraft.probe_reasoning(tests[1], out, limit=TESTED, nonce=True).results[0].scores["All"]
-        means[name], seconds = accuracies[:, :2].mean(axis=1), sum(stage.seconds for stage in result.stages) / options.seeds
+        means[name], seconds = (
+            accuracies[:, :2].mean(axis=1),
+            sum(stage.seconds for stage in result.stages) / options.seeds,
+        )
         row(name, *accuracies.mean(axis=0), nonce, *followed, seconds, ", ".join(f"{each:.1f}" for each in means[name]))
     header("epsilon of the row over the column", *means)
     for name, ours in means.items():
-        row(name, *("" if ours is theirs else f"{almost_stochastic_dominance(ours, theirs):.2f}" for theirs in means.values()))
+        row(
+            name,
+            *(
+                "" if ours is theirs else f"{almost_stochastic_dominance(ours, theirs):.2f}"
+                for theirs in means.values()
+            ),
+        )
 
 
 def ruletaker(options, scratch):
@@ -51,7 +76,9 @@ def ruletaker(options, scratch):
     header("S-RT, trained on", *(f"{depth} hops" for depth in depths), "seconds")
     for depth in depths:
         data = sorted(folder.glob("depth-*/dev.jsonl"))
-        result = knowgraft.teach_reasoning(data, options.model, scratch / "taught", hops=depth, test=tests, limit=TESTED, max_minutes=1, overwrite=True)
+        result = knowgraft.teach_reasoning(
+            data, options.model, scratch / "taught", hops=depth, test=tests, limit=TESTED, max_minutes=0.9, overwrite=True
+        )
         row(f"{depth} hops", *(result.after[f"{each}-hop"] for each in depths), result.stages[0].seconds)
 
 

@@ -203,6 +203,20 @@ def test_parquet_keeps_its_types(tmp_path, applied):
     assert written.rows()[2::3] == [(3, "Dog", 5, 0.5), (6, "Guppy", 2, None)]
 
 
+def test_lists_of_children_and_dotted_ids_follow(write, applied):
+    nodes = [
+        ("1", "Animal", None, ["1.1", "1.2"]),
+        ("1.1", "Fish", "1", ["1.1.1"]),
+        ("1.1.1", "Dog", "1.1", []),
+        ("1.2", "Pet", "1", []),
+    ]
+    text = "".join(
+        json.dumps(dict(zip(("id", "name", "parent", "children"), node, strict=True))) + "\n" for node in nodes
+    )
+    records = map(json.loads, applied(write("a.jsonl", text), ADD, MOVE).read_text().splitlines())
+    assert [record.get("children") for record in records] == [["1.1", "1.2"], ["1.1.2"], [], ["1.1.1"], None]
+
+
 def test_json_numbers_stay_as_written(write, applied):
     assert '"v": 1.10' in applied(write("a.json", FILES["flat.json"].replace('"KEEP"', "1.10")), MOVE).read_text()
 

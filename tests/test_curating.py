@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import re
 from dataclasses import replace
 
 import polars
@@ -32,6 +33,15 @@ def split(worded):
     """Some leaves, and the rest."""
     leaves = [concept for concept, below in zip(worded, worded.children, strict=True) if not below][::6]
     return leaves, Taxonomy.from_concepts(concept for concept in worded if concept not in leaves)
+
+
+@pytest.fixture(scope="module")
+def lexical(worded, tmp_path_factory):
+    """A model of random word vectors, to which texts are alike as far as they share words."""
+    words = sorted({word for each in worded for word in re.findall(r"\w+", f"{each.name} {each.definition}".lower())})
+    draw, path = random.Random(0), tmp_path_factory.mktemp("vectors") / "lexical.txt"
+    path.write_text("".join(f"{word} {' '.join(f'{draw.gauss(0, 1):.3f}' for _ in range(64))}\n" for word in words))
+    return path
 
 
 @pytest.fixture(autouse=True)
@@ -80,19 +90,19 @@ def test_held_out_accuracy_is_low_where_there_is_nothing_to_learn():
     assert result.placements[0].parents[0].score < 0.3
 
 
-def test_what_was_learned_is_cached_and_free_of_row_order(split, own_cache, monkeypatch):
+def test_what_was_learned_is_cached_and_free_of_row_order(split, lexical, own_cache, monkeypatch):
     leaves, rest = split
-    first = knowgraft.place(leaves, rest, "random")
-    assert knowgraft.place(
-        leaves[::-1], Taxonomy.from_concepts(reversed(list(rest))), "random", cache=False
-    ).placements[-1].parents[0].score == pytest.approx(first.placements[0].parents[0].score, abs=1e-3)
+    first = knowgraft.place(leaves, rest, lexical)
+    assert knowgraft.place(leaves[::-1], Taxonomy.from_concepts(reversed(list(rest))), lexical, cache=False).placements[
+        -1
+    ].parents[0].score == pytest.approx(first.placements[0].parents[0].score, abs=1e-3)
     (stored,) = (own_cache / "scorers").iterdir()
     stored.write_bytes(b"damaged")
-    assert knowgraft.place(leaves, rest, "random").placements == first.placements
+    assert knowgraft.place(leaves, rest, lexical).placements == first.placements
     monkeypatch.setattr(known, "taught", None)
-    assert knowgraft.place(leaves, rest, "random").placements == first.placements
+    assert knowgraft.place(leaves, rest, lexical).placements == first.placements
     with pytest.raises(TypeError):
-        knowgraft.place(leaves, Taxonomy.from_concepts([*rest, leaves[0]]), "random")
+        knowgraft.place(leaves, Taxonomy.from_concepts([*rest, leaves[0]]), lexical)
 
 
 def test_duplicates_and_strangers_are_flagged(write):
@@ -105,7 +115,7 @@ def test_duplicates_and_strangers_are_flagged(write):
         concepts += [Concept(parent, parent), *(Concept(child, child, "", (parent,)) for child in children)]
     lines |= {
         "hound": lines["dog"],
-        "opera": [draw.gauss(0, 1) * (at > 1) for at in range(40)],
+        "opera": [-4.0 * (at < 2) + draw.gauss(0, 0.6) for at in range(40)],
         "guides": lines["tools"],
     }
     vectors = write("vectors.txt", "".join(f"{word} {' '.join(map(str, values))}\n" for word, values in lines.items()))
@@ -116,7 +126,7 @@ def test_duplicates_and_strangers_are_flagged(write):
     assert [each.fits_nowhere for each in placed] == [False] * 4 + [True]
 
 
-def test_build_finds_the_hierarchy_whatever_the_order(worded, command, write, tmp_path):
+def test_build_finds_the_hierarchy_whatever_the_order(worded, lexical, command, write, tmp_path):
     rows = [(each.id, each.name, each.definition) for each in worded]
     knowgraft.write_taxonomy(worded, tmp_path / "gold.csv")
     for name in "ab":
@@ -128,7 +138,7 @@ def test_build_finds_the_hierarchy_whatever_the_order(worded, command, write, tm
             "--out",
             tmp_path / f"{name}.csv",
             "-m",
-            "random",
+            lexical,
             "--gold",
             tmp_path / "gold.csv",
             "--json",
@@ -301,6 +311,7 @@ def test_a_corpus_and_the_oracle_supply_candidates():
         ("a.csv", 'New terms, May\n\nTERM\nclass\n"oak, red"\ntitle\n'),
         ("a.csv", "class\noak, red\ntitle\n"),
         ("a.csv", "Term;Source\nclass;x\noak, red;\n;\ntitle;y\n"),
+        ("a.csv", '```csv\nid,name\n1,class\n2,"oak, red"\n3,title\n```\n'),
         ("a.terms", "0\tclass\n1\toak, red\n2\ttitle\n"),
         ("a.txt", "class\tConcept\noak, red Concept\ntitle\tEntity\n"),
         ("a.tsv", "My list\nLabel\tID\nclass\t7\noak, red\t8\ntitle\t9\n"),

@@ -264,7 +264,8 @@ def test_filter_removes_a_planted_artefact(write, command, tmp_path):
     vectors = write(
         "vectors.txt",
         "".join(
-            f"{word} {' '.join(str(draw.gauss(0, 1 + 2 * (word not in words))) for _ in range(24))}\n" for word in [*words, "surely", "hardly"]
+            f"{word} {' '.join(str(draw.gauss(0, 1 + 2 * (word not in words))) for _ in range(24))}\n"
+            for word in [*words, "surely", "hardly"]
         ),
     )
     rows = [

@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import knowgraft
 from knowgraft import Taxonomy, probe_hierarchy, write_report
+from knowgraft.reasoning.outcome import HopScores, ReasoningProbe, ReasoningScores
 
 HOSTILE = "</script><script>document.title='run'</script><img src=x onerror=alert(1)> <!--"
 
@@ -114,6 +115,19 @@ def test_placements_can_be_searched_and_stay_text(show, everyday):
     row.locator("summary").click()
     expect(row).to_contain_text(HOSTILE)
     expect(row.locator("li:visible")).to_have_count(5)
+
+
+def test_the_grid_of_hops_is_a_heat_map(show):
+    def model(name, *accuracies):
+        by_hops = [HopScores(hops, 10, each, (0, 100), None, None) for hops, each in enumerate(accuracies, 1)]
+        return ReasoningScores(name, "", "float32", "classifier", "1-hop", by_hops)
+
+    results = [model(HOSTILE, 100, 50), model("b", 50, 100)]
+    page = show(ReasoningProbe(results=results, data={"source": "x", "examples": 20}, options={}, seed=0))
+    colours = page.locator(".heat td[style]").evaluate_all(
+        "cells => cells.map(c => getComputedStyle(c).backgroundColor)"
+    )
+    assert colours[0] == colours[4] != colours[1] == colours[3] != colours[2]
 
 
 def test_an_audit_and_a_built_tree_have_pages(show):

@@ -92,7 +92,7 @@ def wrong_parents(evidence: Evidence) -> Iterator[Suspicion]:
     stated = likely.multiply(structure.parents > 0)
     family = np.maximum(structure.children.sum(axis=1) - 1, 1)
     # A concept's other parents are no evidence against this one.
-    rivals = ((likely - stated) @ structure.parents).multiply(1 / family)
+    rivals = csr_array(((likely - stated) @ structure.parents).multiply(1 / family))
     nearby = rivals[child].multiply(structure.parents[parent]).sum(axis=1)
     own = likely[child, parent]
     elsewhere = 1 - stated.sum(axis=1)[child]

@@ -27,7 +27,7 @@ class Pair:
 
 class Classifier:
     def __init__(self, source: ModelSource, options: EngineOptions, labels: Sequence[str] = (), seed: int = 0) -> None:
-        """With `labels`, the head is a new one unless the model's own has these labels."""
+        """With `labels`, the head is a new one unless the model has one of that size."""
         self.device = kernels.choose_device(options.device)
         named = {"id2label": dict(enumerate(labels)), "label2id": {label: at for at, label in enumerate(labels)}}
         settings = named | {"ignore_mismatched_sizes": True} if labels else {}

@@ -130,7 +130,7 @@ def _delimited_rows(source: Source, delimiter: str, quoting: Any) -> Iterator[Ro
     line = 0
     try:
         for cells in reader:
-            if any(cells):
+            if any(cells) and not (len(cells) == 1 and cells[0].startswith("```")):  # pasted from a chat
                 yield line + 1, cells
             line = reader.line_num
     except csv.Error as error:

@@ -67,7 +67,7 @@ def _live_rows(grid: Grid, layout: Layout, draft: Draft) -> Grid:
     def cells(row: int) -> list[str]:
         return [column[row] for column in grid.columns]
 
-    suspects = [row for row, cell in enumerate(first) if cell[:2] in ("# ", "``") or cell == title]
+    suspects = [row for row, cell in enumerate(first) if cell.startswith("# ") or cell == title]
     notes = {row for row in suspects if cells(row) == grid.header or (first[row] != title and not any(cells(row)[1:]))}
     # Where concepts have names, a last row with only its first cell is a total or a source.
     row, names = len(first) - 1, layout.roles.get("name", 0)

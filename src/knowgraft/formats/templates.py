@@ -29,12 +29,13 @@ def read_templates(path: StrPath) -> dict[str, Template]:
     columns = (grid.columns[roles[role]] for role in ("relation", "template", "negated"))
     for row, (relation, template, negated) in enumerate(zip(*columns, strict=True)):
         if (relation or template) and relation != grid.header[roles["relation"]]:
-            pair = (
-                template.replace("[x]", "[X]").replace("[y]", "[Y]"),
-                negated.replace("[x]", "[X]").replace("[y]", "[Y]"),
-            )
+            pair = _tidied(template), _tidied(negated)
             for each in pair:
                 check_template(each, f"{grid.name}, {grid.unit} {grid.lines[row]}")
             if not relation or template == negated or found.setdefault(relation_name(relation), pair) != pair:
                 raise grid.error("a row needs a relation of its own, and two templates that differ.", row)
     return found
+
+
+def _tidied(template: str) -> str:
+    return " ".join(template.replace("[x]", "[X]").replace("[y]", "[Y]").split())

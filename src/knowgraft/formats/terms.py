@@ -97,7 +97,7 @@ def _term_grid(source: Source) -> Grid:
         grid = read_grid(source, _term_header)
         if _term_header(grid.header) or source.suffix == ".parquet":
             return grid
-    lines = [] if binary else [line.strip() for line in source.lines()]
+    lines = [] if binary else ["" if line.startswith("```") else line.strip() for line in source.lines()]
     if sum("\t" + line.rpartition("\t")[2] in ("\tConcept", "\tEntity") for line in lines) > len(lines) / 2:
         lines = [_TERM_TYPE.sub("", line) for line in lines]
     filled = list(filter(None, lines))

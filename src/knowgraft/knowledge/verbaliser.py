@@ -110,7 +110,9 @@ def is_plural(name: str) -> bool:
 
 
 class Verbaliser:
-    def __init__(self, templates: Mapping[str, Template], capitals_are_proper: bool = True, verbs: Iterable[str] = ()) -> None:
+    def __init__(
+        self, templates: Mapping[str, Template], capitals_are_proper: bool = True, verbs: Iterable[str] = ()
+    ) -> None:
         """A capital marks a proper name, which takes no article, unless it is how every name is written."""
         self.templates, self.capitals_are_proper = dict(templates), capitals_are_proper
         self.verbs = _VERBS.union(verbs)

@@ -10,7 +10,7 @@ from torch import Tensor
 from knowgraft.knowledge import Indices
 from knowgraft.progress import Progress, no_progress
 
-MAX_ITERATIONS = 60
+MAX_ITERATIONS, TOLERANCE = 60, 0.02
 
 
 @dataclass(frozen=True)
@@ -56,24 +56,25 @@ def predictions(features: NDArray[np.float32], labels: Indices, trains_on: NDArr
     outputs, share = classes if classes > 2 else 1, float(weights.mean())
     penalty = torch.diag(torch.tensor([1.0] * features.shape[1] + [0.0]))
     basis = torch.linalg.inv(torch.linalg.cholesky(0.15 * share * (rows.T @ rows).double() + penalty)).T.float()
-    rows, penalty, targets = rows @ basis, basis.T @ penalty @ basis, torch.from_numpy(labels[used])
+    targets = torch.from_numpy(labels[used])
     wanted = (torch.nn.functional.one_hot(targets, classes)[:, -outputs:]).float()[:, None]
     fitted = torch.zeros(len(basis), trains_on.shape[1] * outputs)
     optimizer = torch.optim.LBFGS(
-        [fitted], max_iter=MAX_ITERATIONS, history_size=6, tolerance_grad=2e-3, line_search_fn="strong_wolfe"
+        [fitted], max_iter=MAX_ITERATIONS, history_size=6, tolerance_grad=TOLERANCE, line_search_fn="strong_wolfe"
     )
 
     def loss() -> Tensor:
-        logits, pull = (rows @ fitted).unflatten(1, (-1, outputs)), penalty @ fitted
+        coefficients = basis @ fitted
+        logits, pull = (rows @ coefficients).unflatten(1, (-1, outputs)), penalty.diag()[:, None] * coefficients
         total, likely = (
             (logits.logsumexp(2, True), logits.softmax(2))
             if classes > 2
             else (torch.nn.functional.softplus(logits), logits.sigmoid())
         )
-        fitted.grad = rows.T @ (weights * (likely - wanted)).flatten(1) + pull
-        value: Tensor = (weights * (total - (logits * wanted).sum(2, True))).sum(dtype=torch.float64) + (fitted * pull).sum(
-            dtype=torch.float64
-        ) / 2
+        fitted.grad = basis.T @ (rows.T @ (weights * (likely - wanted)).flatten(1) + pull)
+        value: Tensor = (weights * (total - (logits * wanted).sum(2, True))).sum(dtype=torch.float64) + (
+            coefficients * pull
+        ).sum(dtype=torch.float64) / 2
         return value
 
     optimizer.step(loss)

@@ -67,7 +67,10 @@ def align(hierarchy: Taxonomy, facts: Graph, relations: list[str]) -> list[Match
             evidence[at] = sorted(kinds & above), sorted(said & _words(hierarchy.definitions[at]))
         # A much-discussed term shares some word with every definition. And facts are mostly about the broad senses.
         merit = {
-            at: 3 * len(shared) + len(words) / (1 + len(said) / 100) + 1.5 * (_key(hierarchy.names[at]) == _key(label)) + breadth[at]
+            at: 3 * len(shared)
+            + len(words) / (1 + len(said) / 100)
+            + 1.5 * (_key(hierarchy.names[at]) == _key(label))
+            + breadth[at]
             for at, (shared, words) in evidence.items()
         }
         best, *rest = sorted(candidates, key=lambda at: -merit[at])

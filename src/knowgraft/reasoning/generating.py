@@ -97,7 +97,9 @@ def generate_reasoning(
             "relation,template,negated, or name the relations to use with --relations."
         )
     if IS_A not in whole.edges:
-        raise KnowgraftError(f"{whole.origin.source} has no is-a edges, so no path. Add some, or give it as --facts to a hierarchy.")
+        raise KnowgraftError(
+            f"{whole.origin.source} has no is-a edges, so no path. Add some, or give it as --facts to a hierarchy."
+        )
     wording: dict[str, Any] = {"templates": {name: wordings[name] for name in (IS_A, *used)}, **_grammar(whole)}
     say = Verbaliser(**wording)
     total, lines = size or DEFAULT_EXAMPLES, {name: list[str]() for name in SPLITS}

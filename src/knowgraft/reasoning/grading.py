@@ -33,7 +33,9 @@ def grade(judge: Judge, examples: Sequence[Example], seed: int, progress: Progre
         flips = right(list(filter(None, (with_link_cut(each, draw) for each in solved))))
         interval = _interval(hits[rows], [examples[at].group for at in rows], seed)
         scores.append(
-            HopScores(hops, len(rows), 100 * float(hits[rows].mean()), interval, _share(np.asarray(steps)), _share(flips))
+            HopScores(
+                hops, len(rows), 100 * float(hits[rows].mean()), interval, _share(np.asarray(steps)), _share(flips)
+            )
         )
     return scores, shortened
 

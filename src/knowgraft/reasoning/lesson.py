@@ -65,7 +65,9 @@ class Hints(nn.Module):
         parts = torch.tensor([[each.hypothesis.negated, each.hypothesis.negated != each.label] for each in examples])
         # Asked of every token: the first alone would give too faint a signal to find the fact by.
         real = torch.arange(states.shape[1]) < torch.tensor([len(pair.tokens) for pair in pairs])[:, None]
-        wanted = torch.cat([needed[..., None], torch.where(real[..., None], parts[:, None].float(), -1)], 2).to(logits.device)
+        wanted = torch.cat([needed[..., None], torch.where(real[..., None], parts[:, None].float(), -1)], 2).to(
+            logits.device
+        )
         losses = binary_cross_entropy_with_logits(logits, wanted, reduction="none") * (wanted >= 0)
         return (losses.sum((0, 1)) / (wanted >= 0).sum((0, 1)).clamp(min=1)).sum()
 

@@ -9,6 +9,7 @@ from knowgraft.formats.editing.change import Change, Lines
 from knowgraft.formats.editing.nested import GONE, edit_nested, shaped_like
 from knowgraft.formats.editing.rows import Cells, row_edits
 from knowgraft.formats.grids import Grid
+from knowgraft.formats.records import child_keys
 from knowgraft.formats.source import Number
 
 
@@ -28,9 +29,9 @@ def dumped(document: Any, like: str) -> str:
         )
 
     indent = re.search(r"\n([ \t]*)\S", like.strip())
-    text = json.dumps(
-        marked(document), indent=indent[1] if indent else None, ensure_ascii=like.isascii() and "\\u" in like
-    )
+    separators = ("," if indent else ", ", " : " if '" : ' in like[:1000] else ": ")
+    escaped = like.isascii() and "\\u" in like
+    text = json.dumps(marked(document), indent=indent and indent[1], separators=separators, ensure_ascii=escaped)
     return re.sub(f'"{mark}([^"]*)"', r"\1", text)
 
 
@@ -100,6 +101,19 @@ def _edit_records(change: Change, grid: Grid, records: list[Any]) -> None:
         records[place[number]] = filled(records[place[number]], cells)
     for number in edits.removed:
         records[place[number]] = GONE
+    _update_children(change, records)
+
+
+def _update_children(change: Change, records: list[Any]) -> None:
+    """Records may list their children beside their parent, and the two must go on agreeing."""
+    ids, before = change.after.ids, change.before
+    touched = {ids[parent] for _, parent in (*change.lost, *change.gained)}
+    for concept_id, record in zip(change.draft.places.get("ids", ()), records, strict=False):
+        if concept_id in touched and record is not GONE:
+            old, new = ([ids[at] for at in each.children[before.index[concept_id]]] for each in (before, change.after))
+            for key in (key for key in child_keys(record) if sorted(map(str, record[key])) == sorted(old)):
+                model, kept = next(iter(record[key]), ""), [child for child in record[key] if child in new]
+                record[key] = kept + [shaped_like(model, child, "") for child in new if child not in old]
 
 
 def _edit_parent_map(change: Change, grid: Grid, parents: dict[str, Any]) -> None:

@@ -15,7 +15,9 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 class IdMint:
     def __init__(self, draft: Draft, taxonomy: Taxonomy) -> None:
-        self.taxonomy, self.codes = taxonomy, "hierarchical codes" in draft.format
+        ids, self.taxonomy = taxonomy.ids, taxonomy
+        extending = sum(ids[child].startswith(ids[parent] + ".") for child, parent in taxonomy.edges.tolist())
+        self.codes = "hierarchical codes" in draft.format or extending > 0.9 * len(taxonomy.edges) > 0
         # An obsolete or alternative id is never given out again.
         self.taken = {*draft.index, *draft.obsolete, *draft.aliases, *draft.others}
         pairs = list(zip(taxonomy.ids, taxonomy.names, strict=True))
