@@ -77,7 +77,14 @@ def ruletaker(options, scratch):
     for depth in depths:
         data = sorted(folder.glob("depth-*/dev.jsonl"))
         result = knowgraft.teach_reasoning(
-            data, options.model, scratch / "taught", hops=depth, test=tests, limit=TESTED, max_minutes=0.9, overwrite=True
+            data,
+            options.model,
+            scratch / "taught",
+            hops=depth,
+            test=tests,
+            limit=TESTED,
+            max_minutes=0.9,
+            overwrite=True,
         )
         row(f"{depth} hops", *(result.after[f"{each}-hop"] for each in depths), result.stages[0].seconds)
 

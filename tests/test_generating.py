@@ -254,6 +254,19 @@ def test_the_size_that_a_refusal_offers_works(animals, tmp_path):
     assert sum(map(len, generated(animals, tmp_path / "out", size=size).values())) == size
 
 
+def test_a_graph_of_a_few_dozen_entities_works(write, tmp_path):
+    families = {"dog": "mammal", "cat": "mammal", "owl": "bird", "hen": "bird", "oak": "tree"}
+    rows = [(f"{colour} {kind}", "is-a", kind) for kind in families for colour in ("red", "grey")]
+    rows += [(kind, "is-a", above) for kind, above in families.items()]
+    rows += [
+        ("mammal", "has-a", "fur"),
+        ("bird", "has-a", "beak"),
+        ("tree", "has-a", "leaf"),
+        ("owl", "has-a", "talon"),
+    ]
+    check_all(generated(write("a.csv", [("head", "relation", "tail"), *rows]), tmp_path / "out"), rows, 2)
+
+
 def test_a_folder_of_other_things_is_not_replaced(animals, tmp_path):
     with pytest.raises(KnowgraftError, match="holds other things"):
         generated(animals, tmp_path)

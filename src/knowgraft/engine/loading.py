@@ -79,6 +79,8 @@ def load_network(
     source: ModelSource, options: EngineOptions, auto_class: str, seed: int = 0, **settings: Any
 ) -> tuple[Any, Any, list[str]]:
     """A network with a task's head, its tokenizer, and the weights that were filled in at random."""
+    if options.layer is not None or options.pooling != "auto" or options.prompt:
+        raise KnowgraftError("--layer, --pooling and --prompt shape embeddings, and this uses none. Leave them out.")
     trust = {"trust_remote_code": options.trust_remote_code}
     with _loading(source, seed):
         tokenizer = transformers.AutoTokenizer.from_pretrained(source.path, **trust)

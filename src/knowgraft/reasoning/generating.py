@@ -102,16 +102,14 @@ def generate_reasoning(
         )
     wording: dict[str, Any] = {"templates": {name: wordings[name] for name in (IS_A, *used)}, **_grammar(whole)}
     say = Verbaliser(**wording)
-    total, lines = size or DEFAULT_EXAMPLES, {name: list[str]() for name in SPLITS}
+    progress("Generating", 0, 1)
     with collector_paused():
-        generator = Generator(whole, used, say, distractors, decoy, seed)
-        for at, length in enumerate(lengths):
-            progress("Generating", at, len(lengths))
-            share = total // len(lengths) + (at < total % len(lengths))
-            for name, records in zip(
-                SPLITS, generator.splits(length, share, size is not None, drop_first), strict=True
-            ):
-                lines[name] += map(json.JSONEncoder(check_circular=False).encode, records)
+        generator, encode = (
+            Generator(whole, used, say, distractors, decoy, seed),
+            json.JSONEncoder(check_circular=False).encode,
+        )
+        made = generator.splits(lengths, size or DEFAULT_EXAMPLES, size is not None, drop_first)
+        lines = {name: list(map(encode, records)) for name, records in zip(SPLITS, made, strict=True)}
     progress("Generating", 1, 1)
     options = {"hops": lengths, "distractors": distractors, "size": size, "drop_first": drop_first, "decoy": decoy}
     description = {"format_version": EXAMPLES_FORMAT_VERSION, "wording": wording}

@@ -21,11 +21,13 @@ BATCH = 16
 # Batches are cut from this many examples at a time, sorted by length, so that they need little padding.
 POOL = 50 * BATCH
 MAX_DEV = 600
+# Without --epochs, a stage sees at least this many examples.
+USUAL_EXAMPLES, MAX_USUAL_EPOCHS = 16_000, 10
 
 
 @dataclass(frozen=True)
 class Recipe:
-    epochs: float
+    epochs: float | None
     learning_rate: float | None
     hints: bool
     max_seconds: float | None
@@ -84,7 +86,8 @@ def teach_stage(
 ) -> tuple[TrainingLog, int]:
     """The log, and how many contexts were shortened."""
     random, network = np.random.default_rng(seed), classifier.network
-    steps = max(1, round(recipe.epochs * len(examples) / BATCH))
+    epochs = recipe.epochs or min(MAX_USUAL_EPOCHS, max(1, USUAL_EXAMPLES / len(examples)))
+    steps = max(1, round(epochs * len(examples) / BATCH))
     order = np.concatenate([random.permutation(len(examples)) for _ in range(-(-steps * BATCH // len(examples)))])[
         : steps * BATCH
     ]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from knowgraft.errors import KnowgraftError
-from knowgraft.knowledge import Graph, stable_hash
+from knowgraft.knowledge import Graph, Indices, stable_hash
 from knowgraft.knowledge.verbaliser import Verbaliser
 from knowgraft.reasoning.composing import Argument, Composer, Fact, Path
 from knowgraft.reasoning.entailment import Entailment
@@ -17,7 +17,12 @@ from knowgraft.reasoning.paths import longest_path, sample_paths
 SPLITS = ("train", "dev", "test")
 # A subject's split depends on its name alone, so sets of other hops, distractors or seeds can be mixed safely.
 _SPLIT_OF_TENTH = np.array([0] * 8 + [1, 2])
+FEW, DEALS = 100, 20
 Record = dict[str, Any]
+
+
+class _Shortfall(Exception):
+    """Its arguments are the hops, the split, that split's examples, and a size that would work."""
 
 
 def split_sizes(size: int) -> list[int]:
@@ -33,54 +38,53 @@ class Generator:
         self.draw, self.entailment = random.Random(seed), Entailment(graph)
         self.composer = Composer(self.entailment, distractors, decoy, self.draw)
 
-    def splits(self, hops: int, size: int, exact: bool, drop_first: float) -> list[list[Record]]:
+    def splits(self, lengths: list[int], size: int, exact: bool, drop_first: float) -> list[list[Record]]:
         """`size` examples in all, or where that need not be `exact`, as many of them as the graph gives."""
-        rows = sample_paths(
-            self.graph, self.relations, hops, max(100_000, 4 * size), np.random.default_rng([self.seed, hops])
+        sizes = [size // len(lengths) + (at < size % len(lengths)) for at in range(len(lengths))]
+        paths = [self._sample(hops, max(100_000, 4 * share)) for hops, share in zip(lengths, sizes, strict=True)]
+        # A tenth of a few subjects is often none, so a small graph may need another deal.
+        deals = ["", *map(str, range(DEALS))] if max(len(np.unique(rows[:, 0])) for rows in paths) < FEW else [""]
+        shortfalls = []
+        for deal in deals:
+            try:
+                made = [
+                    self._split(rows, deal, share, exact, drop_first) for rows, share in zip(paths, sizes, strict=True)
+                ]
+                return [list(chain(*parts)) for parts in zip(*made, strict=True)]
+            except _Shortfall as shortfall:
+                shortfalls.append(shortfall)
+        hops, name, count, possible = max((each.args for each in shortfalls), key=lambda args: args[3])
+        fix = "A path needs another of its relation whose fact its subject lacks. Use a larger graph, or fewer --hops."
+        raise KnowgraftError(
+            f"{self.graph.origin.source} has too few usable {hops}-hop paths: they give {count:,} {name} examples. "
+            + (f"Use --size {possible * len(lengths)} or less." if possible else fix)
         )
-        source = self.graph.origin.source
+
+    def _sample(self, hops: int, most: int) -> Indices:
+        rows = sample_paths(self.graph, self.relations, hops, most, np.random.default_rng([self.seed, hops]))
         if not len(rows):
             longest = longest_path(self.graph, self.relations, hops)
-            fix = (
-                f"Its longest has {longest}: use --hops {longest}."
-                if longest
-                else "Add facts about entities that have children."
-            )
-            raise KnowgraftError(f"{source} has no path of {hops} is-a links and then a fact. {fix}")
+            fix = f"Its longest has {longest}: use that." if longest else "Add facts about entities that have children."
+            raise KnowgraftError(f"{self.graph.origin.source} has no path of {hops} is-a links and then a fact. {fix}")
+        return rows
+
+    def _split(self, rows: Indices, deal: str, size: int, exact: bool, drop_first: float) -> list[list[Record]]:
         subjects, places = np.unique(rows[:, 0], return_inverse=True)
-        words, word = self.entailment.words, self.entailment.word
-        splits = _SPLIT_OF_TENTH[[stable_hash(words[word[subject]]) % 10 for subject in subjects.tolist()]][places]
+        words, word, hops = self.entailment.words, self.entailment.word, rows.shape[1] - 3
+        splits = _SPLIT_OF_TENTH[[stable_hash(deal + words[word[at]]) % 10 for at in subjects.tolist()]][places]
         wanted, made = split_sizes(size), []
         for number, count in enumerate(wanted):
-            groups = list(islice(self.composer.pairs(self._paths(rows[splits == number])), -(-count // 4)))
-            labelled = self._labelled(
-                groups or self._with_any_partner(rows[splits == number], rows), both_wordings=exact
-            )
-            made.append(
-                [
-                    self._record(*each, hops, number == 0 and self.draw.random() < drop_first)
-                    for each in islice(labelled, count)
-                ]
-            )
+            own, dropping = rows[splits == number], number == 0
+            groups = list(islice(self.composer.pairs(self._paths(own)), -(-count // 4)))
+            labelled = islice(self._labelled(groups or self._with_any_partner(own, rows), both_wordings=exact), count)
+            made.append([self._record(*each, hops, dropping and self.draw.random() < drop_first) for each in labelled])
             self.draw.shuffle(made[-1])
-        if short := [at for at, records in enumerate(made) if len(records) < (wanted[at] if exact else 1)]:
-            possible = int(min(len(made[at]) / wanted[at] for at in short) * size) // 20 * 20
-            raise KnowgraftError(
-                f"{source} has too few usable {hops}-hop paths: "
-                f"they give {len(made[short[0]]):,} {SPLITS[short[0]]} examples"
-                + (f", not {wanted[short[0]]:,}. " if exact else ". ")
-                + (
-                    f"Use --size {possible} or less for each number of hops."
-                    if possible
-                    else (
-                        "A path needs another of the same relation whose fact its subject lacks. Use a larger graph, "
-                        "or fewer --hops."
-                    )
-                )
-            )
+        if any(len(records) < (count if exact else 1) for records, count in zip(made, wanted, strict=True)):
+            share, at = min((len(made[at]) / wanted[at], at) for at in range(len(SPLITS)))
+            raise _Shortfall(hops, SPLITS[at], len(made[at]), int(0.9 * share * size) // 20 * 20)
         return made
 
-    def _paths(self, rows: np.ndarray) -> Iterator[Path]:
+    def _paths(self, rows: Indices) -> Iterator[Path]:
         """One for each conclusion, as it would be worded."""
         seen, word = set(), self.entailment.word
         for start in range(0, len(rows), 4096):
@@ -90,9 +94,11 @@ class Generator:
                     seen.add(key)
                     yield path
 
-    def _with_any_partner(self, rows: np.ndarray, every_row: np.ndarray) -> list[list[Argument]]:
+    def _with_any_partner(self, rows: Indices, every_row: Indices) -> list[list[Argument]]:
         """For a small graph's split in which no two paths suit each other."""
         partners, composer = list(islice(self._paths(every_row), 500)), self.composer
+        if not composer.decoy:  # only a decoy needs the partner's chain to be as long
+            partners += islice(self._paths(self._sample(1, 500)), 500)
 
         def first(path: Path) -> list[Argument]:
             suited = (other for other in partners if other.relation == path.relation and composer.suit(path, other))

@@ -3,22 +3,19 @@
 import os
 from dataclasses import asdict, replace
 from statistics import fmean
-from typing import Unpack
+from typing import Any, Unpack
 
 from knowgraft.defaults import DEFAULT_MODEL
 from knowgraft.engine import EngineKeywords, EngineOptions, locate
 from knowgraft.engine.destination import Destination
-from knowgraft.errors import KnowgraftError, check_range, check_seed
-from knowgraft.knowledge import stable_hash
+from knowgraft.errors import check_range, check_seed
 from knowgraft.output import StrPath
 from knowgraft.progress import Progress, no_progress
-from knowgraft.reasoning.examples import Data, Example, Hops, digest, paths_of, read_examples
+from knowgraft.reasoning.curriculum import Curriculum
+from knowgraft.reasoning.examples import Data, Hops, digest, paths_of
 from knowgraft.reasoning.fitting import shortening_notice
-from knowgraft.reasoning.outcome import ReasoningScores, ReasoningTeaching, Stage
+from knowgraft.reasoning.outcome import ReasoningScores, ReasoningTeaching
 from knowgraft.reasoning.probing import describe, sampled
-
-# Without --epochs, a stage sees about this many examples.
-USUAL_EXAMPLES, MAX_USUAL_EPOCHS = 16_000, 10
 
 CARD = """---
 library_name: transformers
@@ -66,115 +63,63 @@ def teach_reasoning(
     destination = Destination(
         out, overwrite, resume, [path for each in (data, then, dev, test) for path in paths_of(each or ())]
     )
-    lessons = [_split(data, hops, dev, test), *(_split(path, None, dev, test) for path in paths_of(then))]
-    tested = (
-        read_examples(test, "test")
-        if test
-        else list({(each.place, each.hops, each.hypothesis): each for _, _, some in lessons for each in some}.values())
-    )
-    held_out = {each.group for some in (tested, *(own for _, own, _ in lessons)) for each in some}
-    stages = [([each for each in taught if each.group not in held_out], own) for taught, own, _ in lessons]
-    if not all(taught and own for taught, own in stages) or not tested:
-        raise KnowgraftError(
-            "Too few examples with different subjects or contexts to train on some and hold out others. Give more, "
-            "or --dev and --test with other subjects."
-        )
-    source, tested = locate(model, options), sampled(tested, limit)
-    lengths = [sorted({each.hops for each in taught}) for taught, _ in stages]
-    trained_on = ", then ".join(f"{','.join(map(str, each))}-hop" for each in lengths)
+    curriculum = Curriculum.read(data, hops, then, dev, test)
+    source, curriculum = locate(model, options), replace(curriculum, test=sampled(curriculum.test, limit))
 
-    from knowgraft.engine.checkpoints import Checkpoint
-    from knowgraft.engine.classifier import Classifier
+    # Everything above is checked before torch is loaded, so that bad input fails at once.
     from knowgraft.engine.saving import save_network
     from knowgraft.engine.training import INTERRUPTED, deferred_interrupt
-    from knowgraft.reasoning.grading import grade
-    from knowgraft.reasoning.judges import ClassifierJudge
-    from knowgraft.reasoning.lesson import Recipe, teach_stage
+    from knowgraft.reasoning.course import Course
+    from knowgraft.reasoning.lesson import Recipe
 
-    settings = {"epochs": epochs, "learning_rate": learning_rate, "hints": hints, "precision": options.precision}
-    identity = settings | {"model": source.revision, "data": [list(map(digest, stage)) for stage in stages]}
+    settings: dict[str, Any] = {
+        "epochs": epochs,
+        "learning_rate": learning_rate,
+        "hints": hints,
+        "precision": options.precision,
+    }
+    digests = [list(map(digest, stage)) for stage in curriculum.stages]
+    recipe = Recipe(epochs, learning_rate, hints, max_minutes and 60 * max_minutes / len(digests))
+    identity = settings | {"model": source.revision, "data": digests}
+    course = Course(source, options, curriculum, recipe, destination, identity, progress)
     if not destination.resuming:
         destination.clear_checkpoints()
-    results, logs, best, shortened = [], list[Stage](), list[tuple[float, int, Classifier]](), 0
+    runs, kept = [], []  # only the best model so far stays in memory
     with deferred_interrupt() as interrupt:
         for own_seed in range(seed, seed + seeds):
-            classifier, shortened = Classifier(source, options, ("false", "true"), own_seed), 0
-            for number, (taught, own_dev) in enumerate(stages):
-                passes = epochs or min(MAX_USUAL_EPOCHS, max(1, USUAL_EXAMPLES / len(taught)))
-                recipe = Recipe(passes, learning_rate, hints, max_minutes and 60 * max_minutes / len(stages))
-                checkpoint = Checkpoint(destination.checkpoint(f"{own_seed}-stage-{number}"), identity)
-                log, cut = teach_stage(classifier, taught, own_dev, recipe, own_seed, checkpoint, interrupt, progress)
-                logs.append(
-                    Stage(
-                        own_seed,
-                        lengths[number],
-                        len(taught),
-                        log.step,
-                        log.seconds,
-                        log.history,
-                        log.best_score,
-                        log.stopped,
-                    )
-                )
-                shortened += cut
-                if interrupt.is_set():
-                    break
-            scores, cut = grade(ClassifierJudge(classifier.snapshot(), source.name), tested, seed, progress)
-            results.append(ReasoningScores(os.fspath(out), "", classifier.precision, "classifier", trained_on, scores))
-            best, shortened = (
-                [max([*best, (logs[-1].dev_accuracy, own_seed, classifier)], key=lambda each: each[0])],
-                shortened + cut,
-            )
+            kept.append(course.run(own_seed, interrupt))
+            runs.append(kept[-1][0])
+            kept = [max(kept, key=lambda each: each[0].stages[-1].dev_accuracy)]
             if interrupt.is_set():
                 break
-    interrupted = logs[-1].stopped == INTERRUPTED or len(logs) < seeds * len(stages)
-    (accuracy, saved_seed, classifier), saved = best[0], best[0][1] - seed
-    metadata = settings | {
-        "trained_on": trained_on,
-        "base_revision": source.revision,
-        "seed": saved_seed,
-        "interrupted": interrupted,
-    }
-    listed = "\n".join(f"- {name}: {score:.1f}" for name, score in results[saved].scores.items())
-    card = CARD.format(base=os.path.basename(source.portable_name), trained_on=trained_on, scores=listed)
+    (best, classifier), stages = kept[0], [stage for run in runs for stage in run.stages]
+    interrupted = stages[-1].stopped == INTERRUPTED or len(stages) < seeds * len(digests)
+    metadata = {"trained_on": str(curriculum), "base_revision": source.revision, "seed": best.seed}
+    metadata |= settings | {"interrupted": interrupted}
+    listed = "\n".join(f"- {each.hops}-hop: {each.accuracy:.1f}" for each in best.scores)
+    card = CARD.format(base=os.path.basename(source.portable_name), trained_on=curriculum, scores=listed)
     save_network(classifier.network, classifier.tokenizer, metadata, card, out, destination.overwrite)
     if not interrupted:
         destination.clear_checkpoints()
-    results[saved] = replace(results[saved], revision=locate(out, options).revision)
-    left_out = sum(len(whole) - len(kept) for (whole, _, _), (kept, _) in zip(lessons, stages, strict=True))
-    notices = shortening_notice(source.name, shortened)
-    notices += [f"Training examples left out, since dev or test has their subject or context: {left_out:,}."] * bool(
-        left_out
-    )
-    notices += ["Dev accuracy stayed near chance. Try more --epochs or more examples."] * (
-        accuracy < 60 and not interrupted
-    )
-    notices += ["Interrupted. The best model so far is saved; add --resume to the same command to go on."] * interrupted
+    notices = shortening_notice(source.name, best.shortened)
+    if curriculum.left_out:
+        notices.append(f"Left out {curriculum.left_out:,} examples whose subject or context is in dev or test.")
+    if interrupted:
+        notices.append("Interrupted. The best model so far is saved; add --resume to the same command to go on.")
+    elif best.stages[-1].dev_accuracy < 60:
+        notices.append("Dev accuracy stayed near chance. Try more --epochs or more examples.")
+    revisions, kind = {best.seed: locate(out, options).revision}, (classifier.precision, "classifier", str(curriculum))
+    results = [ReasoningScores(os.fspath(out), revisions.get(run.seed, ""), *kind, run.scores) for run in runs]
+    settings |= {"hops": hops, "limit": limit, "max_minutes": max_minutes}
     return ReasoningTeaching(
         results=results,
         after={name: fmean(each.scores[name] for each in results) for name in results[0].scores},
-        stages=logs,
-        saved_seed=saved_seed,
+        stages=stages,
+        saved_seed=best.seed,
         out=os.fspath(out),
         interrupted=interrupted,
-        data=describe(test or data, tested) | {"train": identity["data"]},
-        options=settings
-        | {"model": source.name, "hops": hops, "limit": limit, "max_minutes": max_minutes, **asdict(options)},
+        data=describe(test or data, curriculum.test) | {"train": digests},
+        options={"model": source.name, **settings, **asdict(options)},
         seed=seed,
         notices=notices,
     )
-
-
-def _split(data: Data, hops: Hops | None, dev: Data | None, test: Data | None) -> tuple[list[Example], ...]:
-    """Train, dev and test: a folder's own, or else tenths of the subjects or contexts. Test keeps every depth."""
-    taught = read_examples(data, "train", hops)
-    depths = {each.hops for each in taught}
-
-    def part(name: str, tenth: int) -> list[Example]:
-        if all((path / f"{name}.jsonl").is_file() for path in paths_of(data)):
-            return read_examples(data, name)
-        every = taught if hops is None else read_examples(data, "train")
-        return [each for each in every if stable_hash(each.group) % 10 == tenth]
-
-    own_dev = read_examples(dev, "dev") if dev else part("dev", 0)
-    return taught, [each for each in own_dev if each.hops in depths] or own_dev, [] if test else part("test", 1)
