@@ -11,10 +11,11 @@ if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--model", default=MINILM)
     arguments.add_argument("--part", choices=["trial", "test"], default="test")
+    arguments.add_argument("--tasks", nargs="+", default=["1A.english", "2A.medical"])
     options = arguments.parse_args()
     folder, part = options.data / "semeval2018_task9", options.part
     header("", "ranking", "MAP", "MRR", "P@1", "P@5", "MAP by seed", "seconds, first seed")
-    for task in ("1A.english", "2A.medical"):
+    for task in options.tasks:
         files = folder / f"{part}/data/{task}.{part}.data.txt", folder / f"vocabulary/{task}.vocabulary.txt"
         gold, train = folder / f"{part}/gold/{task}.{part}.gold.txt", folder / f"training/data/{task}.training.data.txt"
         for ranking, settings, seeds in (

@@ -9,14 +9,13 @@ from common import MINILM, header, parser, row, shinet_graph
 import knowgraft
 from knowgraft.stats import almost_stochastic_dominance
 
-EXAMPLES = 4800  # that each run trains on
 TESTED = 500  # at each number of hops
 
 
 def shinet(options, scratch):
     graph = shinet_graph(options.data)
 
-    def made(hops, distractors, size=EXAMPLES):
+    def made(hops, distractors, size=options.examples):
         out = scratch / f"{hops}-{distractors}-{size}"
         if not out.exists():
             knowgraft.generate_reasoning(
@@ -30,7 +29,7 @@ def shinet(options, scratch):
         "2-hop individual": (made(2, "individual"), ()),
         "2-hop shared": (made(2, "shared"), ()),
         "2-hop guided": (made(2, "guided"), ()),
-        "hybrid": (made(2, "guided", EXAMPLES * 3 // 4), made(1, "shared", EXAMPLES // 4)),
+        "hybrid": (made(2, "guided", options.examples * 3 // 4), made(1, "shared", options.examples // 4)),
     }
     header(
         "trained on",
@@ -44,7 +43,8 @@ def shinet(options, scratch):
         "1 and 2 hops, by seed",
     )
     means = {}
-    for name, (data, then) in recipes.items():
+    for name in options.recipes or recipes:
+        data, then = recipes[name]
         out = scratch / "taught"
         result = knowgraft.teach_reasoning(
             data, options.model, out, then=then, test=tests, limit=TESTED, epochs=1, seeds=options.seeds, overwrite=True
@@ -83,7 +83,7 @@ def ruletaker(options, scratch):
             hops=depth,
             test=tests,
             limit=TESTED,
-            max_minutes=0.9,
+            max_minutes=0.7,
             overwrite=True,
         )
         row(f"{depth} hops", *(result.after[f"{each}-hop"] for each in depths), result.stages[0].seconds)
@@ -95,6 +95,8 @@ if __name__ == "__main__":
     arguments.add_argument("--model", default=MINILM)
     arguments.add_argument("--part", choices=["dev", "test"], default="test")
     arguments.add_argument("--seeds", type=int, default=3)
+    arguments.add_argument("--examples", type=int, default=4800, help="how many each SHINet run trains on")
+    arguments.add_argument("--recipes", nargs="*", help="the rows to run, by name")
     options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         {"shinet": shinet, "ruletaker": ruletaker}[options.table](options, Path(scratch))

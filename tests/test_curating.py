@@ -336,6 +336,8 @@ def test_semeval_files_pair_up_by_line(write):
     assert (
         read_hypernyms(terms) == read_hypernyms(gold, ["oak", "Elm"]) == {"oak": ["tree", "plant"], "Elm": ["person"]}
     )
+    common = write("common.txt", "disease\tstate\ndisease\tinfection\ndisease\tlesion\n")
+    assert read_hypernyms(common, ["disease", "flu", "ulcer"])["flu"] == ["disease", "infection"]
     with pytest.raises(KnowgraftError, match="2 lines for 3 terms"):
         read_hypernyms(gold, ["oak", "Elm", "ash"])
 

@@ -53,11 +53,10 @@ def _hypernym_rows(given: HypernymsLike, terms: Sequence[str]) -> Iterable[Seque
         if not gold.exists() or gold == source.path.resolve():
             raise source.error(f"it lists terms, and their hypernyms are not in {gold}. Use the columns term,hypernym.")
         return _hypernym_rows(Path(gold), [term.name for term in read_terms(given).terms])
-    keys = set(map(name_key, terms))
-    if not terms or (
-        sum(name_key(row[0]) in keys for row in rows) > min(len(rows), len(keys)) / 2
-        and all(len(row) > 1 for row in rows if any(row))
-    ):
+    # Distinct terms count: a common hypernym that starts most lines may be a term too.
+    keys, firsts = set(map(name_key, terms)), {name_key(row[0]) for row in rows}
+    keyed = len(keys & firsts) > max(len(firsts), len(keys) * (len(rows) == len(terms))) / 2 or keys <= firsts
+    if not terms or (keyed and all(len(row) > 1 for row in rows if any(row))):
         return rows
     if len(rows) != len(terms):
         raise source.error(
