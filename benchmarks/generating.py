@@ -83,6 +83,7 @@ def filtering():
     header("AFLite on 6,000 rows", "seconds", "planted rows left, of 2,000", "others left, of 4,000")
     for name, fit in (("knowgraft", aflite.predictions), ("a loop of scikit-learn classifiers", with_scikit_learn)):
         with mock.patch.object(aflite, "predictions", fit):
+            fit(features, labels, np.arange(6000)[:, None] % 6 == 0)  # each library loads its solver on first use
             seconds, kept = timed(partial(aflite.aflite, features, labels, aflite.Settings(), 0))
         row(name, seconds, planted[kept].sum(), (~planted[kept]).sum())
 

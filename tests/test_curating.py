@@ -322,6 +322,10 @@ def test_terms_as_people_save_them(name, text, write):
     assert [term.name for term in read_terms(write(name, text)).terms] == ["class", "oak, red", "title"]
 
 
+def test_a_semeval_line_is_no_header(write):
+    assert len({term.name for term in read_terms(write("a.txt", "gene code\tConcept\nflu\tConcept\n")).terms}) == 2
+
+
 def test_terms_as_objects():
     frame = polars.DataFrame({"Term": ["oak"], "Description": ["a tree"]})
     for given in (frame, [("oak", "a tree"), ""], [{"name": "oak", "definition": "a tree"}]):

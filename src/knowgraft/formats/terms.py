@@ -93,7 +93,9 @@ def _term_grid(source: Source) -> Grid:
             raise source.error('expected a list of names, or of records such as {"name": ..., "definition": ...}.')
         return records_grid(source.name, [each if isinstance(each, dict) else {"name": each} for each in records])
     binary = source.suffix in (".parquet", *WORKBOOKS)
-    if binary or looks_like_table(source, _term_header):
+    # "Concept" is also a header's spelling, so SemEval's lists are told first.
+    typed = not binary and len(re.findall(r"\t(?:Concept|Entity)\s*\n", source.head)) > source.head.count("\n") / 2
+    if binary or (not typed and looks_like_table(source, _term_header)):
         grid = read_grid(source, _term_header)
         if _term_header(grid.header) or source.suffix == ".parquet":
             return grid
