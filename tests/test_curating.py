@@ -340,6 +340,7 @@ def test_semeval_files_pair_up_by_line(write):
     assert (
         read_hypernyms(terms) == read_hypernyms(gold, ["oak", "Elm"]) == {"oak": ["tree", "plant"], "Elm": ["person"]}
     )
+    assert list(read_hypernyms(write("data/x.data.txt", "parent care\tConcept\nflu\tConcept\n")))[1] == "flu"
     common = write("common.txt", "disease\tstate\ndisease\tinfection\ndisease\tlesion\n")
     assert read_hypernyms(common, ["disease", "flu", "ulcer"])["flu"] == ["disease", "infection"]
     with pytest.raises(KnowgraftError, match="2 lines for 3 terms"):

@@ -10,7 +10,7 @@ from knowgraft.formats.grids import WORKBOOKS, Grid, frame_grid, looks_like_tabl
 from knowgraft.formats.headers import layout_of
 from knowgraft.formats.options import name_key
 from knowgraft.formats.source import Source
-from knowgraft.formats.terms import read_terms
+from knowgraft.formats.terms import has_term_types, read_terms
 
 # A path, a data frame, a list of (term, hypernym) pairs, or {term: hypernyms}.
 HypernymsLike = Any
@@ -44,7 +44,8 @@ def _hypernym_rows(given: HypernymsLike, terms: Sequence[str]) -> Iterable[Seque
     if not isinstance(given, str | os.PathLike):
         return list(given)
     source = Source(given)
-    if source.suffix in (".csv", ".parquet", *WORKBOOKS) or looks_like_table(source, _pair_header):
+    tabular = source.suffix in (".csv", ".parquet", *WORKBOOKS)
+    if tabular or (not has_term_types(source) and looks_like_table(source, _pair_header)):
         grid = read_grid(source, _pair_header)
         return _pair_rows(grid if _pair_header(grid.header) else read_grid(source, _pair_header, headerless=True))
     rows = [[cell.strip() for cell in line.split("\t")] for line in source.text.rstrip().split("\n")]

@@ -82,6 +82,11 @@ def _row_of(item: Any) -> tuple[Any, ...]:
     return (*item[:2], "", "", "") if isinstance(item, list | tuple) else (item, "", "", "")
 
 
+def has_term_types(source: Source) -> bool:
+    """Whether it is one of SemEval-2018's lists. Ask before looking for a header, which "Concept" can pass for."""
+    return len(re.findall(r"\t(?:Concept|Entity)\s*\n", source.head)) > source.head.count("\n") / 2
+
+
 def _term_grid(source: Source) -> Grid:
     if source.suffix in (".json", ".jsonl", ".ndjson"):
         records = (
@@ -93,9 +98,7 @@ def _term_grid(source: Source) -> Grid:
             raise source.error('expected a list of names, or of records such as {"name": ..., "definition": ...}.')
         return records_grid(source.name, [each if isinstance(each, dict) else {"name": each} for each in records])
     binary = source.suffix in (".parquet", *WORKBOOKS)
-    # "Concept" is also a header's spelling, so SemEval's lists are told first.
-    typed = not binary and len(re.findall(r"\t(?:Concept|Entity)\s*\n", source.head)) > source.head.count("\n") / 2
-    if binary or (not typed and looks_like_table(source, _term_header)):
+    if binary or (not has_term_types(source) and looks_like_table(source, _term_header)):
         grid = read_grid(source, _term_header)
         if _term_header(grid.header) or source.suffix == ".parquet":
             return grid
