@@ -154,7 +154,7 @@ class Describer(Retriever):
         ranks = self._ranks * structure.guessed
         yield from (
             *ranks[:, candidates],
-            *(ranks[:, rows, None] * 0 if signals.own is None else ranks[:, signals.own[rows], None]),
+            *(ranks[:, :1, None] * 0 if signals.own is None else ranks[:, signals.own[rows], None]),
         )
         under = pick(self._own(structure.branches, rows), candidates)
         yield from (
