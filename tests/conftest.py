@@ -1,6 +1,7 @@
 """Tiny real models, built from a config, and small taxonomies."""
 
 import csv
+import functools
 import os
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ import pytest
 import torch
 import transformers
 from hypothesis import HealthCheck, settings
+from speakers import save_speaker
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 from typer.testing import CliRunner
 
@@ -81,6 +83,17 @@ def tiny(tmp_path_factory):
             getattr(transformers, f"AutoModel{head}").from_config(config).save_pretrained(made[key])
             tokenizer.save_pretrained(made[key])
         return made[key]
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def speaker(tmp_path_factory):
+    """A function from a family and a kind of tokenizer to the folder of a tiny language model."""
+
+    @functools.cache
+    def folder(family="bert", kind="wordpiece", frame=None):
+        return save_speaker(tmp_path_factory.mktemp(family), family, kind, frame)
 
     return folder
 

@@ -9,16 +9,14 @@ import pytest
 import torch
 import transformers
 from helpers import animal_facts
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from prover import Prover
 from sklearn.linear_model import LogisticRegression
 
 import knowgraft
 from knowgraft import KnowgraftError
 from knowgraft.engine import EngineOptions, locate, training
-from knowgraft.engine.causal import CausalScorer
 from knowgraft.engine.classifier import Classifier
+from knowgraft.engine.language import LanguageModel
 from knowgraft.progress import no_progress
 from knowgraft.reasoning import aflite, judges, lesson
 from knowgraft.reasoning.examples import read_examples
@@ -182,52 +180,16 @@ def test_an_nli_model_is_read_by_its_labels_names(sets, tiny):
 
 def test_a_causal_model_is_asked_with_shots_about_other_subjects(sets, tiny, monkeypatch):
     model, asked = tiny("gpt2", "ForCausalLM"), []
-    score = CausalScorer.score
+    score = LanguageModel.score
     monkeypatch.setattr(
-        CausalScorer, "score", lambda scorer, requests, progress: (asked.extend(requests), score(scorer, requests))[1]
+        LanguageModel, "score", lambda own, texts, *more, **_: (asked.extend(texts), score(own, texts, *more))[1]
     )
     result = knowgraft.probe_reasoning(sets[0], model, shots=2, limit=4, nonce=True)
     assert result.results[0].kind == "causal, 2-shot"
-    (false, first), (true, _) = asked[:2]
-    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-    assert false[:first] == true[:first]
-    assert [tokenizer.decode(each[first:]).replace(" ", "") for each in (false, true)] == ["false", "true"]
-    assert tokenizer.decode(false).replace(" ", "").count("statement") == 3
-
-
-CAUSAL = {
-    "gpt2": ({"n_embd": 16, "n_layer": 2, "n_head": 2}, True),
-    "llama": ({"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}, True),
-    "mistral": (
-        {
-            "hidden_size": 16,
-            "num_hidden_layers": 2,
-            "num_attention_heads": 2,
-            "num_key_value_heads": 2,
-            "intermediate_size": 16,
-            "sliding_window": 3,
-        },
-        False,
-    ),
-    "bloom": ({"hidden_size": 16, "n_layer": 2, "n_head": 2}, False),
-    "mamba": ({"hidden_size": 16, "num_hidden_layers": 2}, False),
-}
-
-
-@pytest.mark.parametrize("family", CAUSAL)
-@settings(max_examples=8)
-@given(
-    st.lists(st.tuples(st.lists(st.integers(3, 5), min_size=1, max_size=9).map(tuple), st.integers(1, 4)), max_size=14)
-)
-def test_shared_prefixes_give_the_scores_of_one_text_at_a_time(family, requests):
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(family, vocab_size=20, initializer_range=0.3, **CAUSAL[family][0])
-    network = transformers.AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)
-    scorer = CausalScorer(network, torch.device("cpu"))
-    for (tokens, first), found in zip(requests, scorer.score(requests), strict=True):
-        plain = network(torch.tensor([tokens])).logits[0].log_softmax(1).numpy()
-        assert found == pytest.approx([plain[at - 1, tokens[at]] for at in range(first, len(tokens))], abs=1e-4)
-    assert scorer._takes_trees or not CAUSAL[family][1]
+    false, true = asked[:2]
+    assert false.tokens[: false.answer.start] == true.tokens[: true.answer.start]
+    assert [each.piece(each.answer[0], each.answer[-1]) for each in (false, true)] == ["False", "True"]
+    assert false.statement.text.count("Statement") == 3
 
 
 def test_bad_input(sets, tiny, write, tmp_path):

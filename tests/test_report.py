@@ -135,3 +135,14 @@ def test_an_audit_and_a_built_tree_have_pages(show):
         "A cycle"
     )
     expect(show(knowgraft.build(["oak", "red oak"], model="random")).locator("#items")).to_contain_text("· red oak")
+
+
+def test_wrong_answers_can_be_searched_and_stay_text(show, speaker):
+    facts = [(name, HOSTILE, place) for name, place in [("<b>Ada</b>", "Rome"), ("Kit", "Oslo"), ("Lev", "Oslo")]]
+    result = knowgraft.probe_facts(facts, speaker(), templates={HOSTILE: ["[X] lives in [Y].", "[X] likes [Y]."]})
+    page = show(result)
+    expect(page.locator(".intervals dt")).to_contain_text(HOSTILE)
+    expect(page.get_by_role("region", name="Sensitivity to wording")).to_contain_text("[X] lives in [Y].")
+    expect(page.locator("output")).to_have_text("3 of 3 shown")
+    page.get_by_label("Search").fill("rome ada")
+    expect(page.locator("#items tbody tr:visible")).to_contain_text(["<b>Ada</b> lives in ___."])

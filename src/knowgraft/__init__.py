@@ -13,11 +13,16 @@ if TYPE_CHECKING:
     from knowgraft.curate.placing import place as place
     from knowgraft.engine import embed as embed
     from knowgraft.errors import KnowgraftError as KnowgraftError
+    from knowgraft.facts.asking import ask as ask
+    from knowgraft.facts.probing import probe_facts as probe_facts
+    from knowgraft.facts.scoring import score as score
+    from knowgraft.facts.wording import generate_templates as generate_templates
     from knowgraft.files import convert as convert
     from knowgraft.files import info as info
     from knowgraft.formats import read_graph as read_graph
     from knowgraft.formats import read_taxonomy as read_taxonomy
     from knowgraft.formats import write_taxonomy as write_taxonomy
+    from knowgraft.formats.facts import read_facts as read_facts
     from knowgraft.hierarchy.comparing import compare as compare
     from knowgraft.hierarchy.demonstration import demo as demo
     from knowgraft.hierarchy.hypernymy import probe_hypernymy as probe_hypernymy
@@ -40,6 +45,7 @@ _HOMES = {
     "KnowgraftError": "errors",
     "Taxonomy": "knowledge",
     "apply": "curate.applying",
+    "ask": "facts.asking",
     "audit": "curate.auditing",
     "build": "curate.building",
     "compare": "hierarchy.comparing",
@@ -48,14 +54,18 @@ _HOMES = {
     "embed": "engine",
     "filter": "reasoning.filtering",
     "generate_reasoning": "reasoning.generating",
+    "generate_templates": "facts.wording",
     "hypernyms": "curate.discovering",
     "info": "files",
     "place": "curate.placing",
+    "probe_facts": "facts.probing",
     "probe_hierarchy": "hierarchy.probing",
     "probe_hypernymy": "hierarchy.hypernymy",
     "probe_reasoning": "reasoning.probing",
+    "read_facts": "formats.facts",
     "read_graph": "formats",
     "read_taxonomy": "formats",
+    "score": "facts.scoring",
     "score_isa": "hierarchy.hypernymy",
     "teach_hierarchy": "hierarchy.teaching",
     "teach_reasoning": "reasoning.teaching",

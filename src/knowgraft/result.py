@@ -128,6 +128,12 @@ def printable(text: str) -> str:
     return text.translate(_CONTROL_CHARACTERS)
 
 
+def with_interval(value: float, interval: tuple[float, float] | None, sign: str = "") -> str:
+    """Pass "+" as the sign for a difference."""
+    between = " to " if sign else "-"
+    return f"{value:{sign}.1f}" + (f" ({interval[0]:{sign}.1f}{between}{interval[1]:{sign}.1f})" if interval else "")
+
+
 def short_names(models: Sequence[str]) -> list[str]:
     short = [model.rstrip("/").rpartition("/")[2] for model in models]
     return short if len(set(short)) == len(set(models)) else list(models)

@@ -4,10 +4,10 @@ import io
 import signal
 import sys
 
-from knowgraft.cli import commands, curating, reasoning
+from knowgraft.cli import commands, curating, facts, reasoning
 from knowgraft.cli.groups import app
 
-__all__ = ["app", "commands", "curating", "main", "reasoning"]
+__all__ = ["app", "commands", "curating", "facts", "main", "reasoning"]
 
 
 def main() -> None:

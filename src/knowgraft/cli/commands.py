@@ -14,6 +14,7 @@ from knowgraft.cli.options import (
     MoreModels,
     Output,
     Reading,
+    Sentence,
     TaxonomyFile,
     models_of,
     option,
@@ -21,7 +22,7 @@ from knowgraft.cli.options import (
     with_groups,
 )
 from knowgraft.cli.running import run
-from knowgraft.defaults import ALL_PROPERTIES, DEFAULT_MODEL, DEFAULT_TEMPLATE
+from knowgraft.defaults import ALL_PROPERTIES, DEFAULT_IS_A, DEFAULT_MODEL, DEFAULT_TEMPLATE
 
 Template = Annotated[str, option("A concept's text, from {name}, {definition} and {synonyms}.")]
 
@@ -97,6 +98,8 @@ def probe_hierarchy(
     more_models: MoreModels = None,
     *,
     model: Models = None,
+    method: Annotated[str, option("vectors, or lmscorer: the likelihood of is-a sentences.")] = "vectors",
+    sentence: Sentence = DEFAULT_IS_A,
     template: Template = DEFAULT_TEMPLATE,
     distance: Annotated[str, option("auto (cosine, or a hyperbolic model's own), cosine, l2 or poincare.")] = "auto",
     resample: Annotated[str, option("What the intervals resample: auto, trees or concepts.")] = "auto",
@@ -110,6 +113,8 @@ def probe_hierarchy(
         lambda progress: knowgraft.probe_hierarchy(
             knowgraft.read_taxonomy(taxonomy, **vars(reading)),
             models_of(model, more_models),
+            method=method,
+            sentence=sentence,
             template=template,
             distance=distance,
             resample=resample,

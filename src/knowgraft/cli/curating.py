@@ -7,9 +7,9 @@ import typer
 
 import knowgraft
 from knowgraft.cli.groups import app
-from knowgraft.cli.options import Engine, Model, Output, Reading, TaxonomyFile, option, with_groups
+from knowgraft.cli.options import Engine, Model, Output, Reading, Sentence, TaxonomyFile, option, with_groups
 from knowgraft.cli.running import run
-from knowgraft.defaults import DEFAULT_CANDIDATES, DEFAULT_MIN_SCORE, DEFAULT_MODEL
+from knowgraft.defaults import DEFAULT_CANDIDATES, DEFAULT_IS_A, DEFAULT_MIN_SCORE, DEFAULT_MODEL
 
 TermsFile = Annotated[
     Path, typer.Argument(metavar="TERMS", help="A table of name, definition and id, or a term a line.")
@@ -56,6 +56,8 @@ def build(
     tree: Annotated[bool, option("Make one tree, even of terms that seem unrelated.", "--tree")] = False,
     learn_from: Annotated[Path | None, option("A taxonomy whose style to learn.")] = None,
     gold: Annotated[Path | None, option("A taxonomy to score the result against.")] = None,
+    method: Annotated[str, option("ranker, or lmscorer: zero-shot, by a language model's is-a sentences.")] = "ranker",
+    sentence: Sentence = DEFAULT_IS_A,
     model: Model = DEFAULT_MODEL,
     engine: Engine,
     output: Output,
@@ -69,6 +71,8 @@ def build(
             root=root,
             tree=tree,
             learn_from=learn_from,
+            method=method,
+            sentence=sentence,
             gold=gold,
             overwrite=output.overwrite,
             progress=progress,

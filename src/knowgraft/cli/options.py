@@ -24,13 +24,14 @@ Models = Annotated[
 ]
 # Lets one --model be followed by several names.
 MoreModels = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")]
+Sentence = Annotated[str, option("For --method lmscorer: how to say that [X] is a kind of [Y].")]
 training_option = functools.partial(option, panel="Training")
 
 
-def models_of(named: list[str] | None, more: list[str] | None) -> list[str]:
+def models_of(named: list[str] | None, more: list[str] | None, default: str = DEFAULT_MODEL) -> list[str]:
     if more and not named:
         raise typer.BadParameter(f"Unexpected {more[0]!r}. Put --model before the models' names.")
-    return [*(named or [DEFAULT_MODEL]), *(more or [])]
+    return [*(named or [default]), *(more or [])]
 
 
 _reading = functools.partial(option, panel="Reading")
@@ -50,16 +51,26 @@ class Reading:
 
 
 @dataclass
-class Engine:
-    pooling: Annotated[str, _engine("auto (the model's own, or else mean), mean, cls or last.")] = "auto"
-    layer: Annotated[int | None, _engine("Read this layer: 0 is the embeddings, -1 the last.")] = None
-    prompt: Annotated[str | None, _engine("The name of one of the model's prompts.")] = None
+class Network:
     device: Annotated[str, _engine("auto, cpu, cuda, cuda:1 or mps.")] = "auto"
     precision: Annotated[str, _engine("auto, float32 or bfloat16.")] = "auto"
     cache: Annotated[bool, _engine("Keep vectors on disk.")] = True
     trust_remote_code: Annotated[bool, _engine("Run code that comes with a model.", "--trust-remote-code")] = False
     allow_pickle: Annotated[bool, _engine("Load weights that are pickled.", "--allow-pickle")] = False
     seed: Annotated[int, _engine("Seeds everything that is random.")] = 0
+
+    def without_seed(self) -> dict[str, Any]:
+        """For a function in which nothing is random."""
+        return {name: value for name, value in vars(self).items() if name != "seed"}
+
+
+@dataclass
+class Engine(Network):
+    """For commands that embed."""
+
+    pooling: Annotated[str, _engine("auto (the model's own, or else mean), mean, cls or last.")] = "auto"
+    layer: Annotated[int | None, _engine("Read this layer: 0 is the embeddings, -1 the last.")] = None
+    prompt: Annotated[str | None, _engine("The name of one of the model's prompts.")] = None
 
 
 @dataclass
@@ -70,9 +81,11 @@ class Output:
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer a parameter of type Reading, Engine or Output as that group's options."""
+    """Show Typer a parameter of type Reading, Network, Engine or Output as that group's options."""
     parameters = inspect.signature(command).parameters.values()
-    groups = {each.name: each.annotation for each in parameters if each.annotation in (Reading, Engine, Output)}
+    groups = {
+        each.name: each.annotation for each in parameters if each.annotation in (Reading, Network, Engine, Output)
+    }
     spread = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters if each.name not in groups]
     for group in groups.values():
         hints = get_type_hints(group, include_extras=True)

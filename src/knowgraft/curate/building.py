@@ -11,13 +11,14 @@ from knowgraft.curate.agreement import Overlap, shares_ids, taxonomy_agreement
 from knowgraft.curate.arranging import arrange
 from knowgraft.curate.inputs import CurationResult, check_size, described, in_text_order, provenance
 from knowgraft.curate.scorer.terms import Terms
-from knowgraft.defaults import DEFAULT_MODEL
+from knowgraft.defaults import DEFAULT_IS_A, DEFAULT_MODEL
 from knowgraft.engine import Embedder, EngineKeywords, EngineOptions
-from knowgraft.errors import KnowgraftError, check_seed
+from knowgraft.errors import KnowgraftError, check_choice, check_seed
 from knowgraft.formats import TaxonomyLike, read_taxonomy, write_taxonomy, writer_for
 from knowgraft.formats.options import name_key
 from knowgraft.formats.terms import TermList, TermsLike, read_terms
 from knowgraft.knowledge import Concept, Origin, Taxonomy
+from knowgraft.knowledge.verbaliser import check_template
 from knowgraft.output import StrPath, check_apart, check_output
 from knowgraft.progress import Progress, no_progress
 from knowgraft.result import ROWS_SHOWN, Table
@@ -69,6 +70,8 @@ def build(
     tree: bool = False,
     learn_from: TaxonomyLike | None = None,
     gold: TaxonomyLike | None = None,
+    method: str = "ranker",
+    sentence: str = DEFAULT_IS_A,
     overwrite: bool = False,
     seed: int = 0,
     progress: Progress = no_progress,
@@ -77,6 +80,10 @@ def build(
     """Give each term its likeliest parent among the others, without a cycle. The terms' order has no effect."""
     options = EngineOptions(**engine)
     check_seed(seed)
+    check_choice("--method", method, ("ranker", "lmscorer"))
+    check_template(sentence, "--sentence")
+    if method == "lmscorer" and learn_from is not None:
+        raise KnowgraftError("--method lmscorer learns nothing. Leave out either it or --learn-from.")
     if out is not None:
         writer_for(out, None)
         check_apart(out, terms, learn_from, gold)
@@ -91,9 +98,19 @@ def build(
         shares_ids(listed, answers)
     examples = None if learn_from is None else _examples(read_taxonomy(learn_from), listed)
     embedder = Embedder(model, options, seed)
-    embedded = Terms.embedded(listed, embedder, progress)
     top = None if root is None else listed.find(root if root in listed else " ".join(root.split()))
-    parents, confidences = arrange(embedded, top, tree, examples, embedder, progress)
+    if method == "lmscorer":
+        from knowgraft.curate.zero_shot import arrange_by_sentences
+
+        parents, confidences, precision = arrange_by_sentences(
+            listed, top, embedder.source, options, sentence, progress
+        )
+    else:
+        embedded = Terms.embedded(listed, embedder, progress)
+        (parents, confidences), precision = (
+            arrange(embedded, top, tree, examples, embedder, progress),
+            embedded.precision,
+        )
     built = replace(listed, edges=np.column_stack([np.arange(len(listed)), parents])[parents >= 0])
     edges = _outline(built, confidences.tolist())
     built = Taxonomy.from_concepts(built[edge.id] for edge in edges)
@@ -109,7 +126,7 @@ def build(
         data=described(listed) | {"learned_from": examples and described(examples)},
         notices=notices + embedder.notices,
         _taxonomy=built,
-        **provenance(embedder, embedded.precision, root=root, tree=tree),
+        **provenance(embedder, precision, root=root, tree=tree, method=method, sentence=sentence),
     )
 
 

@@ -30,12 +30,12 @@ def batch_tokens(device: torch.device) -> int:
     return CPU_BATCH_TOKENS if device.type == "cpu" else GPU_BATCH_TOKENS
 
 
-def first_position(network: Any) -> int:
-    return int(network.base_model.embeddings.padding_idx) + 1 if PACKABLE.get(network.config.model_type) else 0
+def first_position(config: Any) -> int:
+    return int(config.pad_token_id) + 1 if PACKABLE.get(config.model_type) else 0
 
 
-def position_limit(network: Any) -> int:
-    positions = getattr(network.config, "max_position_embeddings", -1) - first_position(network)
+def position_limit(config: Any) -> int:
+    positions = getattr(config, "max_position_embeddings", -1) - first_position(config)
     return positions if positions > 0 else MAX_TOKENS
 
 

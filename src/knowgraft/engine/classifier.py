@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from knowgraft.engine import batching, kernels
 from knowgraft.engine.batching import Tokens
-from knowgraft.engine.loading import load_network
+from knowgraft.engine.loading import load_network, load_tokenizer
 from knowgraft.engine.locating import ModelSource
 from knowgraft.engine.options import EngineOptions
 from knowgraft.errors import KnowgraftError
@@ -31,9 +31,8 @@ class Classifier:
         self.device = kernels.choose_device(options.device)
         named = {"id2label": dict(enumerate(labels)), "label2id": {label: at for at, label in enumerate(labels)}}
         settings = named | {"ignore_mismatched_sizes": True} if labels else {}
-        self.network, self.tokenizer, missing = load_network(
-            source, options, "AutoModelForSequenceClassification", seed, **settings
-        )
+        self.tokenizer = load_tokenizer(source, options)
+        self.network, missing = load_network(source, options, "AutoModelForSequenceClassification", seed, **settings)
         body = self.network.base_model_prefix + "."
         if lacking := [name for name in missing if not labels or (name.startswith(body) and "pooler" not in name)]:
             raise KnowgraftError(
@@ -43,7 +42,7 @@ class Classifier:
         config = self.network.config
         config.pad_token_id = self.tokenizer.pad_token_id
         self.labels: list[str] = [config.id2label[at] for at in range(config.num_labels)]
-        self.limit: int = min(self.tokenizer.model_max_length, batching.position_limit(self.network))
+        self.limit: int = min(self.tokenizer.model_max_length, batching.position_limit(self.network.config))
         self.precision, self._frozen = kernels.choose_precision(options.precision, self.network, self.device), False
         kernels.choose_attention(self.network.to(self.device), self.device, self.limit)
 

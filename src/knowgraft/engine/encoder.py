@@ -59,8 +59,8 @@ class Encoder:
             raise KnowgraftError(
                 f"{self.source.name} has layers 0 to {self.layers - 1}, so --layer {layer} is not one."
             )
-        self._first_position = batching.first_position(self.network)
-        self.pipeline.max_seq_length = min(self.pipeline.max_seq_length, batching.position_limit(self.network))
+        self._first_position = batching.first_position(self.network.config)
+        self.pipeline.max_seq_length = min(self.pipeline.max_seq_length, batching.position_limit(self.network.config))
         self._pad = self.pipeline.tokenizer.pad_token_id or 0
         self._prompt_length = self.pipeline.preprocess([""], prompt=self.prompt).get("prompt_length")
         self.precision = kernels.choose_precision(self.options.precision, self.network, self.device)

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers.activations import GELUActivation
+from transformers.activations import GELUActivation, NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 from knowgraft.engine.batching import PACKABLE
@@ -49,13 +49,14 @@ def choose_attention(network: Any, device: torch.device, longest: int) -> None:
 class OneDnnLinear(nn.Module):
     """A linear layer for inference, with its weights laid out once and GELU fused in if wanted."""
 
-    def __init__(self, layer: Any, gelu: bool = False) -> None:
+    def __init__(self, layer: Any, gelu: str = "") -> None:
+        """`gelu` names its approximation: "none" or "tanh"."""
         super().__init__()
         # Some networks look at a layer's weight, if only for its type.
         self.weight, self.bias = layer.weight, layer.bias
         weight = layer.weight.detach().T.contiguous() if isinstance(layer, Conv1D) else layer.weight.detach()
         self._packed = torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
-        self._after: tuple[str, list[float], str] = ("gelu", [], "none") if gelu else ("none", [], "")
+        self._after: tuple[str, list[float], str] = ("gelu" if gelu else "none", [], gelu)
 
     def forward(self, inputs: Tensor) -> Tensor:
         outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self.bias, *self._after)
@@ -78,23 +79,31 @@ def _onednn_is_worth_it(dtype: torch.dtype) -> bool:
     return ours < 1.25 * min(timeit.repeat(lambda: layer(inputs), number=1, repeat=5))
 
 
-def speed_up(network: nn.Module, device: torch.device, dtype: torch.dtype) -> None:
-    """Rewrite a network, in place, for inference only."""
+def freeze(network: nn.Module, dtype: torch.dtype) -> None:
     network.requires_grad_(False)
     # Buffers keep their precision: rotary frequencies in bfloat16 would scramble positions.
     for parameter in network.parameters():
         parameter.data = parameter.data.to(dtype)
+
+
+def speed_up(network: nn.Module, device: torch.device, dtype: torch.dtype, leave: nn.Module | None = None) -> None:
+    """Rewrite a network, in place, for inference only."""
+    freeze(network, dtype)
     size = sum(parameter.numel() for parameter in network.parameters())
     if device.type == "cpu" and size <= MAX_PARAMETERS_TO_PACK and _onednn_is_worth_it(dtype):
-        _use_onednn(network)
+        _use_onednn(network, leave)
 
 
-def _use_onednn(module: nn.Module) -> None:
+def _use_onednn(module: nn.Module, leave: nn.Module | None) -> None:
     for name, child in module.named_children():
         parts = {part: type(layer) for part, layer in child.named_children()}
+        if child is leave:
+            continue
         if type(child) in (nn.Linear, Conv1D):
             setattr(module, name, OneDnnLinear(child))
         elif parts == {"dense": nn.Linear, "intermediate_act_fn": GELUActivation}:
-            setattr(module, name, OneDnnLinear(child.dense, gelu=True))
+            setattr(module, name, OneDnnLinear(child.dense, gelu="none"))
         else:
-            _use_onednn(child)
+            if parts.get("c_fc") is Conv1D and parts.get("act") is NewGELUActivation:
+                child.c_fc, child.act = OneDnnLinear(child.c_fc, gelu="tanh"), nn.Identity()
+            _use_onednn(child, leave)

@@ -75,21 +75,26 @@ def load_config(source: ModelSource, options: EngineOptions) -> Any:
         return transformers.AutoConfig.from_pretrained(source.path, trust_remote_code=options.trust_remote_code)
 
 
+def load_tokenizer(source: ModelSource, options: EngineOptions) -> Any:
+    with _loading(source):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source.path, trust_remote_code=options.trust_remote_code)
+    _check_tokenizer(tokenizer, source)
+    return tokenizer
+
+
 def load_network(
     source: ModelSource, options: EngineOptions, auto_class: str, seed: int = 0, **settings: Any
-) -> tuple[Any, Any, list[str]]:
-    """A network with a task's head, its tokenizer, and the weights that were filled in at random."""
+) -> tuple[Any, list[str]]:
+    """A network with a task's head, and the weights that were filled in at random."""
     if options.layer is not None or options.pooling != "auto" or options.prompt:
         raise KnowgraftError("--layer, --pooling and --prompt shape embeddings, and this uses none. Leave them out.")
     trust = {"trust_remote_code": options.trust_remote_code}
     with _loading(source, seed):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source.path, **trust)
         network, report = getattr(transformers, auto_class).from_pretrained(
             source.path, output_loading_info=True, **trust, **_weight_options(options), **settings
         )
-    _check_tokenizer(tokenizer, source)
     merge_adapter(network)
-    return network.eval(), tokenizer, sorted(report["missing_keys"])
+    return network.eval(), sorted(report["missing_keys"])
 
 
 def load_pipeline(source: ModelSource, options: EngineOptions, device: torch.device) -> SentenceTransformer:

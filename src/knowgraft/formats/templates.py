@@ -1,41 +1,79 @@
-"""A table of sentence templates."""
+"""Sentence templates, by relation."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
-from knowgraft.formats.grids import read_grid
-from knowgraft.formats.options import relation_name, spelling_key, spellings
+from knowgraft.errors import KnowgraftError
+from knowgraft.formats.options import relation_name, spellings
+from knowgraft.formats.rows import grid_of, rows_of
 from knowgraft.formats.source import Source
 from knowgraft.knowledge.verbaliser import Template, check_template
 from knowgraft.output import StrPath
 
+# A table, a folder with a file for each relation, {relation: template or templates}, or a list of these.
+TemplatesLike = Any
 _ROLES = spellings(
     {
         "relation": "relation predicate",
-        "template": "template positive sentence",
+        "template": "template pattern prompt positive sentence",
         "negated": "negated negative negation negatedtemplate",
     }
 )
 
 
-def _roles(header: Sequence[str]) -> dict[str, int]:
-    return {_ROLES[key]: at for at, key in enumerate(map(spelling_key, header)) if key in _ROLES}
-
-
 def read_templates(path: StrPath) -> dict[str, Template]:
-    grid = read_grid(Source(path), lambda header: len(_roles(header)) // 2)
-    roles, found = _roles(grid.header), dict[str, Template]()
-    if len(roles) < 3:
-        raise grid.error("expected the columns relation,template,negated.")
-    columns = (grid.columns[roles[role]] for role in ("relation", "template", "negated"))
-    for row, (relation, template, negated) in enumerate(zip(*columns, strict=True)):
-        if (relation or template) and relation != grid.header[roles["relation"]]:
-            pair = _tidied(template), _tidied(negated)
-            for each in pair:
-                check_template(each, f"{grid.name}, {grid.unit} {grid.lines[row]}")
-            if not relation or template == negated or found.setdefault(relation_name(relation), pair) != pair:
-                raise grid.error("a row needs a relation of its own, and two templates that differ.", row)
+    """One sentence and its negation for each relation."""
+    found, needed = dict[str, Template](), ("relation", "template", "negated")
+    for row in rows_of(grid_of(path, _ROLES, needed), _ROLES, needed):
+        pair = _tidied(row.get("template"), row.place), _tidied(row.get("negated"), row.place)
+        relation = relation_name(row.get("relation"))
+        if not relation or pair[0] == pair[1] or found.setdefault(relation, pair) != pair:
+            raise row.error("a row needs a relation of its own, and two templates that differ.")
     return found
 
 
-def _tidied(template: str) -> str:
-    return " ".join(template.replace("[x]", "[X]").replace("[y]", "[Y]").split())
+def _tidied(template: str, place: str) -> str:
+    tidy = " ".join(template.replace("[x]", "[X]").replace("[y]", "[Y]").split())
+    check_template(tidy, place)
+    return tidy
+
+
+def cloze_template(template: str, place: str) -> str:
+    tidy = _tidied(template, place)
+    if tidy.count("[Y]") > 1:
+        raise KnowgraftError(f"{place}: the template {template!r} has [Y] twice, which gives the answer away.")
+    return tidy
+
+
+def read_cloze_templates(given: TemplatesLike) -> dict[str, tuple[str, ...]]:
+    """Any number for each relation, under the name that `relation_name` gives it."""
+    found: dict[str, dict[str, None]] = {}
+    for relation, template, place in _listed(given):
+        found.setdefault(relation_name(relation), {})[cloze_template(template, place)] = None
+    return {relation: tuple(templates) for relation, templates in found.items()}
+
+
+def _listed(given: TemplatesLike) -> Iterator[tuple[str, str, str]]:
+    if isinstance(given, Mapping):
+        for relation, templates in given.items():
+            for template in [templates] if isinstance(templates, str) else templates:
+                yield relation, template, f"The relation {relation!r}"
+    elif isinstance(given, Sequence) and not isinstance(given, str):
+        for each in given:
+            yield from _listed(each)
+    elif isinstance(given, str | os.PathLike) and (folder := Path(given).expanduser()).is_dir():
+        if not (files := sorted([*folder.glob("[!.]*.jsonl"), *folder.glob("[!.]*.txt")])):
+            raise KnowgraftError(f"{given} holds no templates. Expected a .jsonl or .txt file for each relation.")
+        for file in files:
+            if file.suffix == ".txt":
+                lines = enumerate(Source(file).lines(), start=1)
+                yield from ((file.stem, line, f"{file}, line {number}") for number, line in lines if line.strip())
+            else:
+                rows = rows_of(grid_of(file, _ROLES, ()), _ROLES, ("template",))
+                yield from ((row.get("relation") or file.stem, row.need("template"), row.place) for row in rows)
+    else:
+        needed = ("relation", "template")
+        for row in rows_of(grid_of(given, _ROLES, needed), _ROLES, needed):
+            yield row.need("relation"), row.need("template"), row.place

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from knowgraft.hierarchy.distances import Floats, Space
+from knowgraft.hierarchy.distances import Floats, Measure
 from knowgraft.hierarchy.kinship import Family, Kinship
 from knowgraft.hierarchy.properties import COMPARISONS, KINDS, SIBLING
 from knowgraft.knowledge import Indices
@@ -52,7 +52,7 @@ class Tally:
         )
 
 
-def count(kinship: Kinship, space: Space, anchors: Indices | None = None, progress: Progress = no_progress) -> Tally:
+def count(kinship: Kinship, space: Measure, anchors: Indices | None = None, progress: Progress = no_progress) -> Tally:
     """Tally these anchors (all, by default) against all their relatives. A tie is a miss."""
     chosen = np.flatnonzero(kinship.is_anchor) if anchors is None else anchors
     tally, done = Tally.empty(len(kinship.taxonomy)), 0

@@ -1,6 +1,7 @@
 """Distances between concepts' vectors, each computed from one matrix product."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +41,11 @@ DISTANCES: dict[str, tuple[Callable[[Floats], Floats], Callable[[Floats, Floats,
 }
 
 
+class Measure(Protocol):
+    def distances_to(self, concepts: Indices) -> Callable[[list[int]], Floats]:
+        """A function from some anchors to their distances (a row each) to these concepts."""
+
+
 class Space:
     """One vector a concept, and a distance."""
 
@@ -52,7 +58,6 @@ class Space:
         self._has_twin = np.bincount(self._first_equal)[self._first_equal] > 1
 
     def distances_to(self, concepts: Indices) -> Callable[[list[int]], Floats]:
-        """A function from some anchors to their distances (a row each) to these concepts."""
         spread = None
         if np.count_nonzero(self._has_twin[concepts]) > 1:
             # A matrix product rounds differently from column to column. Equal vectors must tie, so they share one.

@@ -1,6 +1,7 @@
 """One taxonomy's anchors, ready to score any model's vectors."""
 
 import hashlib
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from knowgraft.engine import Embeddings
 from knowgraft.errors import KnowgraftError, check_choice
 from knowgraft.hierarchy.counting import Tally, count
-from knowgraft.hierarchy.distances import Floats, Space
+from knowgraft.hierarchy.distances import Floats, Measure, Space
 from knowgraft.hierarchy.kinship import Kinship
 from knowgraft.hierarchy.neighbourhoods import sample_around
 from knowgraft.hierarchy.properties import (
@@ -75,7 +76,14 @@ class Exam:
         seed: int,
         progress: Progress = no_progress,
     ) -> ModelScores:
-        tally = count(self.kinship, Space(embedded.vectors, distance), self.anchors, progress)
+        space = Space(embedded.vectors, distance)
+        graded = self.grade_by(model, revision, embedded.precision, space, distance, seed, progress)
+        return replace(graded, truncated=embedded.truncated)
+
+    def grade_by(
+        self, model: str, revision: str, precision: str, space: Measure, distance: str, seed: int, progress: Progress
+    ) -> ModelScores:
+        tally = count(self.kinship, space, self.anchors, progress)
         scores = scores_of(tally.hits, tally.totals)
         hits, totals = self._by_unit(tally.hits), self._by_unit(tally.totals)
         weights = resampling_weights(len(hits), seed)
@@ -84,12 +92,12 @@ class Exam:
         return ModelScores(
             model=model,
             revision=revision,
-            precision=embedded.precision,
+            precision=precision,
             distance=distance,
             scores=scores,
             intervals={name: percentile_interval(resampled[name]) for name in scores} if len(hits) > 1 else {},
             ternaries=ternaries_of(tally.totals),
-            truncated=embedded.truncated,
+            truncated=0,
             by_branch=[Part(self.taxonomy.names[top], *found) for top, found in self._parts(tally, self._branches)],
             by_depth=[Part(str(depth), *found) for depth, found in sorted(self._parts(tally, depths))],
             by_layer=[],

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Unpack
 
-from knowgraft.defaults import DEFAULT_MODEL, DEFAULT_TEMPLATE
+from knowgraft.defaults import DEFAULT_IS_A, DEFAULT_MODEL, DEFAULT_TEMPLATE
 from knowgraft.engine import Embedder, EngineKeywords, EngineOptions, listed_models
 from knowgraft.errors import KnowgraftError, check_choice, check_seed
 from knowgraft.formats import TaxonomyLike, read_taxonomy
@@ -12,6 +12,7 @@ from knowgraft.hierarchy.distances import DISTANCES
 from knowgraft.hierarchy.exam import Exam
 from knowgraft.hierarchy.kinship import Kinship
 from knowgraft.hierarchy.scores import HierarchyProbe, ModelScores, Part
+from knowgraft.knowledge.verbaliser import check_template
 from knowgraft.output import StrPath
 from knowgraft.progress import Progress, no_progress
 
@@ -23,6 +24,8 @@ def probe_hierarchy(
     taxonomy: TaxonomyLike,
     model: StrPath | Sequence[StrPath] = DEFAULT_MODEL,
     *,
+    method: str = "vectors",
+    sentence: str = DEFAULT_IS_A,
     template: str = DEFAULT_TEMPLATE,
     distance: str = "auto",
     resample: str = "auto",
@@ -34,22 +37,31 @@ def probe_hierarchy(
     """Score one or more models on the six properties, exactly, over every ternary.
 
     A model is a Hub name, a folder, a file of word vectors, or "random". The distance "auto" is cosine, or
-    a hyperbolic model's own.
+    a hyperbolic model's own. With the method "lmscorer", a language model's score of `sentence` is the distance.
     """
     options = EngineOptions(**engine)
     check_choice("--distance", distance, ("auto", *DISTANCES))
+    check_choice("--method", method, ("vectors", "lmscorer"))
+    check_template(sentence, "--sentence")
+    if method == "lmscorer" and (distance, template) != ("auto", DEFAULT_TEMPLATE):
+        raise KnowgraftError(
+            "--method lmscorer uses no vectors. Leave out --distance and --template, or set --sentence."
+        )
     check_seed(seed)
     exam = Exam(Kinship(read_taxonomy(taxonomy)), template, resample=resample)
     waiting = embedders_of(model, options, seed)
     results, notices = [], []
     while waiting:  # one model in memory at a time
         embedder = waiting.pop(0)
-        results.append(_probe(exam, embedder, distance, by_layer, progress))
+        if method == "lmscorer":
+            results.append(_probe_by_sentences(exam, embedder, sentence, progress))
+        else:
+            results.append(_probe(exam, embedder, distance, by_layer, progress))
         notices += embedder.notices
     return HierarchyProbe(
         results=results,
         data=exam.describe(results[0]),
-        options={"template": template, "distance": distance, **asdict(options)},
+        options={"method": method, "sentence": sentence, "template": template, "distance": distance, **asdict(options)},
         seed=seed,
         notices=exam.notices(results) + notices,
         _taxonomy=exam.taxonomy,
@@ -85,6 +97,14 @@ def _probe(exam: Exam, embedder: Embedder, distance: str, by_layer: bool, progre
     if by_layer and source.kind == "network" and embedder.encoder.has_layers:
         return replace(result, by_layer=layer_scores(exam, embedder.encoder, distance, progress))
     return result
+
+
+def _probe_by_sentences(exam: Exam, embedder: Embedder, sentence: str, progress: Progress) -> ModelScores:
+    from knowgraft.hierarchy.sentences import SentenceSpace
+
+    source = embedder.source
+    space = SentenceSpace(exam, source, embedder.options, sentence, progress)
+    return exam.grade_by(source.name, source.revision, space.precision, space, "lmscorer", embedder.seed, progress)
 
 
 def layer_scores(exam: Exam, encoder: "Encoder", distance: str, progress: Progress) -> list[Part]:

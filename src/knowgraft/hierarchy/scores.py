@@ -7,7 +7,7 @@ from typing import Any
 from knowgraft.hierarchy.counting import Tally
 from knowgraft.hierarchy.properties import GROUPS, PROPERTIES
 from knowgraft.knowledge import Taxonomy
-from knowgraft.result import Cell, Result, Table, short_names
+from knowgraft.result import Cell, Result, Table, short_names, with_interval
 from knowgraft.stats import Interval
 
 Scores = dict[str, float]  # 0-100, by property and group; one without ternaries is absent
@@ -113,10 +113,7 @@ class HierarchyProbe(Result):
 
 
 def _with_interval(result: ModelScores, name: str) -> str | None:
-    if name not in result.scores:
-        return None
-    interval = result.intervals.get(name)
-    return f"{result.scores[name]:.1f}" + (f" ({interval[0]:.1f}-{interval[1]:.1f})" if interval else "")
+    return with_interval(result.scores[name], result.intervals.get(name)) if name in result.scores else None
 
 
 def part_table(title: str, kind: str, parts: Sequence[Part]) -> Table:

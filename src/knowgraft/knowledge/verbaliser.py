@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
+from typing import NamedTuple
 
 from knowgraft.errors import KnowgraftError
 
 Template = tuple[str, str]  # the sentence, and its negation
+Span = tuple[int, int]
 
 # "a [Y]" gets a, an or no article, as the name needs. "to/for [Y]" gets "to" before a verb, and else "for".
 _PREDICATES = {
@@ -77,6 +79,7 @@ _TAKES_AN = re.compile(
     r"(?!uni[^mnd]|unan|u[bcfklrstv][aeiou]|e[uw]|one\b|once)[aeiou]|hour|honest|hono[ur]|heir|8|1[18]\b|[fhlmnrsx](?![a-z])"
 )
 _PIECES = re.compile(r"((?:\b[Aa]n? |\bto/for )?\[[XY]\])")
+_SLOTS = re.compile(r"(\[[XY]\])")
 _PLURAL_VERBS = {"is": "are", "has": "have", "does": "do", "was": "were"}
 
 
@@ -96,6 +99,29 @@ TEMPLATES: dict[str, Template] = {
 def check_template(template: str, place: str) -> None:
     if missing := [slot for slot in ("[X]", "[Y]") if slot not in template]:
         raise KnowgraftError(f"{place}: the template {template!r} lacks {missing[0]}. Write it as 'A [X] eats a [Y].'")
+
+
+class Statement(NamedTuple):
+    text: str
+    answer: Span = (0, 0)
+    subject: Span = (0, 0)
+
+    @classmethod
+    def around(cls, before: str, answer: str, after: str) -> "Statement":
+        return cls(before + answer + after, (len(before), len(before) + len(answer)))
+
+
+def fill(template: str, subject: str, answer: str, capital: bool = False) -> Statement:
+    """The names go in as they are, and are never searched for slots."""
+    text, spans = "", {"[X]": (0, 0), "[Y]": (0, 0)}
+    for piece in _SLOTS.split(template):
+        written = subject if piece == "[X]" else answer if piece == "[Y]" else piece
+        if capital and not text:
+            written = written[:1].upper() + written[1:]
+        if piece in spans:
+            spans[piece] = len(text), len(text) + len(written)
+        text += written
+    return Statement(text, spans["[Y]"], spans["[X]"])
 
 
 def _head(name: str) -> str:

@@ -6,18 +6,19 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from knowgraft.engine import EngineOptions, ModelSource, batching, kernels
-from knowgraft.engine.causal import CausalScorer, Request
+from knowgraft.engine import EngineOptions, ModelSource
 from knowgraft.engine.classifier import Classifier
-from knowgraft.engine.loading import load_config, load_network
+from knowgraft.engine.language import Encoded, LanguageModel
+from knowgraft.engine.loading import load_config
 from knowgraft.errors import KnowgraftError
+from knowgraft.knowledge.verbaliser import Statement
 from knowgraft.progress import Progress
 from knowgraft.reasoning.examples import Example
 from knowgraft.reasoning.fitting import fitted
 from knowgraft.reasoning.lesson import encoded
 
 PROMPT = "Facts: {context}\nStatement: {hypothesis}\nTrue or false?"
-ANSWERS = (" False", " True")
+ANSWERS = ("False", "True")
 
 
 class Judge(Protocol):
@@ -62,40 +63,20 @@ class ClassifierJudge:
 
 class PromptJudge:
     def __init__(self, source: ModelSource, options: EngineOptions, shots: Sequence[Example]) -> None:
-        network, self.tokenizer, missing = load_network(source, options, "AutoModelForCausalLM")
-        if missing:
-            raise KnowgraftError(
-                f"{source.name} has no language-model head: it lacks {missing[0]}. Give another model."
-            )
-        device = kernels.choose_device(options.device)
-        self.kind, self.precision = (
-            f"causal, {len(shots)}-shot",
-            kernels.choose_precision(options.precision, network, device),
-        )
-        kernels.speed_up(network.to(device), device, kernels.DTYPES[self.precision])
-        self.scorer, self.limit = CausalScorer(network, device), batching.position_limit(network)
-        self.opening = "".join(f"{_prompt(each)}{ANSWERS[each.label]}\n\n" for each in shots)
+        self.model = LanguageModel(source, options)
+        self.kind, self.precision = f"causal, {len(shots)}-shot", self.model.precision
+        self.opening = "".join(f"{_prompt(each)} {ANSWERS[each.label]}\n\n" for each in shots)
 
-    def _encode(self, examples: Sequence[Example]) -> list[list[Request]]:
-        """For each example, its prompt with each answer, scored from where the two part."""
-        texts = [self.opening + _prompt(each) + answer for each in examples for answer in ANSWERS]
-        start = [] if self.tokenizer.bos_token_id is None else [self.tokenizer.bos_token_id]
-        tokens = self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]
-        requests = []
-        for false, true in zip(tokens[::2], tokens[1::2], strict=True):
-            parting = next(
-                (at for at, (one, other) in enumerate(zip(false, true, strict=False)) if one != other), len(true) - 1
-            )
-            requests.append([((*start, *each), len(start) + parting) for each in (false, true)])
-        return requests
+    def _encode(self, examples: Sequence[Example]) -> list[tuple[Encoded, Encoded]]:
+        prompts = [f"{self.opening}{_prompt(each)} " for each in examples]
+        texts = self.model.text.encode([Statement.around(each, answer, "") for each in prompts for answer in ANSWERS])
+        return list(zip(texts[::2], texts[1::2], strict=True))
 
     def judge(self, examples: Sequence[Example], progress: Progress) -> tuple[NDArray[np.bool_], int]:
-        _, requests, shortened = fitted(
-            examples, self._encode, lambda both: max(len(tokens) for tokens, _ in both), self.limit
+        _, pairs, shortened = fitted(
+            examples, self._encode, lambda both: max(len(each.tokens) for each in both), self.model.limit
         )
-        totals = np.array(
-            [each.sum() for each in self.scorer.score([each for both in requests for each in both], progress)]
-        )
+        totals = self.model.totals([each for both in pairs for each in both], "answer", progress)
         return totals[1::2] > totals[::2], shortened
 
 

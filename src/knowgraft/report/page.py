@@ -16,6 +16,8 @@ SECTIONS: dict[str, tuple[str, Callable[[Any], dict[str, Any]]]] = {
     "teach hierarchy": ("hierarchy.html", hierarchy.context),
     "probe reasoning": ("reasoning.html", lambda _: {}),
     "teach reasoning": ("reasoning.html", lambda _: {}),
+    "probe facts": ("facts.html", lambda _: {}),
+    "generate templates": ("listing.html", lambda _: {}),
     "place": ("review.html", lambda _: {}),
     "audit": ("review.html", lambda _: {}),
     "build": ("listing.html", lambda _: {}),

@@ -1,0 +1,36 @@
+"""A tree from a language model alone: LMScorer on every pair of terms, then the best branching."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_softmax
+
+from knowgraft.curate.branching import maximum_branching
+from knowgraft.engine import EngineOptions, ModelSource
+from knowgraft.engine.language import LanguageModel
+from knowgraft.engine.language.is_a import check_pairs, is_a_scores
+from knowgraft.knowledge import Indices, Taxonomy
+from knowgraft.progress import Progress
+
+# More than any edge can cost, so that there is one root.
+ROOT_COST = 1e4
+
+
+def arrange_by_sentences(
+    terms: Taxonomy, root: int | None, source: ModelSource, options: EngineOptions, sentence: str, progress: Progress
+) -> tuple[Indices, NDArray[np.float64], str]:
+    """Each term's parent (-1 for the root), its share of the probability among all the terms, and the precision."""
+    size = len(terms)
+    check_pairs(size * (size - 1), terms.origin.source)
+    model, apart = LanguageModel(source, options), ~np.eye(size, dtype=bool)
+    scores = np.full((size, size), np.nan)
+    scores[apart] = is_a_scores(model, terms.names, np.argwhere(apart), sentence, progress)
+    weights = parent_weights(scores)
+    children, parents = np.nonzero(apart & (np.arange(size) != root)[:, None])
+    chosen = maximum_branching(children, parents, weights[children, parents], np.full(size, -ROOT_COST))
+    return chosen, np.where(chosen < 0, 1, np.exp(weights[np.arange(size), chosen])), model.precision
+
+
+def parent_weights(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Log-probabilities by child. A short, common name is likely in any sentence, so its usual score is taken off."""
+    weights: NDArray[np.float64] = log_softmax(np.nan_to_num(scores - np.nanmean(scores, axis=0), nan=-np.inf), axis=1)
+    return weights

@@ -1,0 +1,191 @@
+"""A language model of any kind, which scores texts and fills blanks."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from knowgraft.engine import batching, kernels
+from knowgraft.engine.batching import Tokens
+from knowgraft.engine.language.outputs import Outputs
+from knowgraft.engine.language.reader import TextReader, headless
+from knowgraft.engine.language.requests import Request
+from knowgraft.engine.language.runs import ROW_TOKENS, Run, plain_runs, tree_runs
+from knowgraft.engine.language.tokens import Encoded
+from knowgraft.engine.loading import load_network
+from knowgraft.engine.locating import ModelSource
+from knowgraft.engine.options import EngineOptions
+from knowgraft.errors import KnowgraftError
+from knowgraft.progress import Progress, no_progress
+
+Floats = NDArray[np.float32]
+# What of a statement is scored. "rest" is the answer and all that follows it.
+Part = Literal["text", "answer", "rest"]
+# Larger batches of float32 outgrow a processor's cache.
+CPU_BATCH_TOKENS = 1280
+# Requests are made and scored about this many tokens at a time, which bounds their memory.
+TOKENS_AT_A_TIME = 2_000_000
+MAX_SOFT_TOKENS = 64
+
+
+class LanguageModel(TextReader):
+    def __init__(self, source: ModelSource, options: EngineOptions, learning: bool = False) -> None:
+        """Scores are in float32 unless asked otherwise. With `learning`, gradients pass, and speed comes first."""
+        super().__init__(source, options)
+        self.device = kernels.choose_device(options.device)
+        self.network, missing = load_network(source, options, self.auto_class)
+        if missing:
+            raise headless(source, f"it lacks {missing[0]}")
+        exact = options.precision == "auto" and not learning
+        self.precision = "float32" if exact else kernels.choose_precision(options.precision, self.network, self.device)
+        self._dtype, self._outputs = kernels.DTYPES[self.precision], Outputs(self.network.to(self.device))
+        if learning:
+            kernels.freeze(self.network, self._dtype)
+        else:
+            kernels.speed_up(self.network, self.device, self._dtype, leave=self._outputs.layer)
+        kernels.choose_attention(self.network, self.device, self.limit)
+        self._embeddings = (
+            self.network.get_encoder() if self.kind == "encoder-decoder" else self.network
+        ).get_input_embeddings()
+        self._is_soft = False
+
+    def part_of(self, encoded: Encoded, part: Part) -> range:
+        if part == "text":
+            return range(len(encoded.tokens))
+        answer = encoded.answer
+        return range(answer.start, len(encoded.tokens)) if part == "rest" and answer else answer
+
+    def score(
+        self, texts: Sequence[Encoded], part: Part = "text", whole_words: bool = True, progress: Progress = no_progress
+    ) -> list[Floats]:
+        """The log-probability of each token in that part of each text."""
+        found: list[Floats] = []
+        costs = np.cumsum([0, *(len(each.tokens) ** (1 if self.kind == "causal" else 2) for each in texts)])
+        cuts = [0, *np.flatnonzero(np.diff(costs[:-1] // TOKENS_AT_A_TIME)) + 1, len(texts)]
+        for start, stop in pairwise(cuts):
+            grouped = [self._requests(each, part, whole_words) for each in texts[start:stop]]
+            requests, done = list(chain.from_iterable(grouped)), 0
+            values: list[Floats] = [np.zeros(0, np.float32)] * len(requests)
+            for members, scores in self._scored(requests, self._runs(requests)):
+                for member, own in zip(members, scores, strict=True):
+                    # The chance that a span ends there goes to its last token.
+                    values[member] = np.append(own[:-2], own[-2:].sum()) if requests[member].source else own
+                done += len(members)
+                progress("Scoring", start + (stop - start) * done / len(requests), len(texts))
+            bounds = pairwise(np.cumsum([0, *map(len, grouped)]))
+            found += [np.concatenate(values[first:end] or [np.zeros(0, np.float32)]) for first, end in bounds]
+        return found
+
+    def totals(self, texts: Sequence[Encoded], part: Part = "text", progress: Progress = no_progress) -> Floats:
+        return np.array([each.sum() for each in self.score(texts, part, progress=progress)], np.float32)
+
+    def fill(self, texts: Sequence[Encoded], begun: Sequence[Tokens] = ()) -> Iterator[tuple[list[int], Floats]]:
+        """Some of the texts at a time, and each token's log-probability where their answers are, after `begun`."""
+        requests = [
+            self.layout.blank(self._read(each), each.answer, start)
+            for each, start in zip(texts, begun or [()] * len(texts), strict=True)
+        ]
+        for run in self._runs(requests):
+            with torch.inference_mode():
+                found = self._checked(self._outputs.logits(run).log_softmax(1))
+            yield run.members, found
+
+    def loss(self, texts: Sequence[Encoded], part: Part) -> Tensor:
+        requests = [request for each in texts for request in self._requests(each, part, True)]
+        run = next(plain_runs(requests, None))
+        return torch.nn.functional.cross_entropy(self._outputs.logits(run), self._targets(requests, run))
+
+    @property
+    def vector_scale(self) -> float:
+        return float(self._embeddings.weight.float().std())
+
+    def new_soft_prompt(self) -> torch.nn.Parameter:
+        return torch.nn.Parameter(torch.zeros(MAX_SOFT_TOKENS, self._embeddings.weight.shape[1], device=self.device))
+
+    @contextmanager
+    def soft_prompt(self, shifts: Tensor) -> Iterator[None]:
+        """Meanwhile, the vector of a statement's nth token that is neither subject nor answer moves by `shifts[n]`."""
+        size, slots = len(self._embeddings.weight), []
+
+        def split(_: object, arguments: tuple[Tensor]) -> Tensor:
+            slots.append(arguments[0] // size)
+            return arguments[0] % size
+
+        def shifted(_: object, __: object, vectors: Tensor) -> Tensor:
+            return vectors + torch.nn.functional.pad(shifts, (0, 0, 1, 0))[slots.pop()].to(vectors.dtype)
+
+        self._is_soft = True
+        try:
+            with self._embeddings.register_forward_pre_hook(split), self._embeddings.register_forward_hook(shifted):
+                yield
+        finally:
+            self._is_soft = False
+
+    def _read(self, encoded: Encoded) -> Tokens:
+        """A soft token is numbered past the vocabulary, so that it batches and is shared like any other."""
+        if len(encoded.tokens) > self.limit:
+            raise KnowgraftError(
+                f"The text {encoded.statement.text[:40]!r}... has {len(encoded.tokens):,} tokens, "
+                f"and {self.name} takes {self.limit:,}. Shorten it."
+            )
+        if not self._is_soft:
+            return encoded.tokens
+        tokens, own = list(encoded.tokens), {*encoded.answer, *encoded.within(encoded.statement.subject)}
+        for slot, at in enumerate([at for at in range(len(tokens)) if at not in own][:MAX_SOFT_TOKENS], start=1):
+            tokens[at] += slot * len(self._embeddings.weight)
+        return tuple(tokens)
+
+    def _requests(self, encoded: Encoded, part: Part, whole_words: bool) -> list[Request]:
+        scored = self.part_of(encoded, part)
+        return self.layout.scored(encoded, self._read(encoded), scored, whole_words) if scored else []
+
+    def _runs(self, requests: Sequence[Request]) -> Iterator[Run]:
+        size = CPU_BATCH_TOKENS if self.device.type == "cpu" else batching.batch_tokens(self.device) // 8
+        widest = max((len(request.tokens) for request in requests), default=0) + ROW_TOKENS
+        config: Any = self.network.config.get_text_config()
+        # A window is counted in places along the row, which in a tree are not a text's own positions.
+        windows = (getattr(config, name, None) for name in ("sliding_window", "window_size", "attention_chunk_size"))
+        fits = all(not window or window > widest for window in (*windows, self.positions))
+        if self.kind == "causal" and len(requests) > 1 and fits and self.takes_trees:
+            return tree_runs(requests, size, self._dtype)
+        return plain_runs(requests, size)
+
+    @cached_property
+    def takes_trees(self) -> bool:
+        """Tried, not looked up: recurrent layers and position biases ignore a tree's mask or its positions."""
+        texts = [(5, 6, *tail) for tail in ((7, 8, 9, 10, 11), (7, 9, 8, 7), (9, 7, 5, 8))]
+        requests = [Request(tokens[:-1], 0, tokens[1:]) for tokens in texts]
+
+        def scores(runs: Iterator[Run]) -> Floats:
+            found = {at: own for batch in self._scored(requests, runs) for at, own in zip(*batch, strict=True)}
+            return np.concatenate([found[at] for at in sorted(found)])
+
+        apart = scores(plain_runs(requests, None))
+        try:
+            together = scores(tree_runs(requests, ROW_TOKENS, self._dtype))
+        except (RuntimeError, ValueError, TypeError, IndexError, AssertionError, KnowgraftError):
+            return False
+        tolerance = 1e-5 if self._dtype == torch.float32 else 2e-3
+        return bool(np.abs(apart - together).max() < tolerance * np.abs(apart).max())
+
+    def _scored(self, requests: Sequence[Request], runs: Iterator[Run]) -> Iterator[tuple[list[int], list[Floats]]]:
+        for run in runs:
+            with torch.inference_mode():
+                values = self._checked(self._outputs.log_probabilities(run, self._targets(requests, run)))
+            bounds = pairwise(np.cumsum([0, *(len(requests[at].targets) for at in run.members)]))
+            yield run.members, [values[start:stop] for start, stop in bounds]
+
+    def _targets(self, requests: Sequence[Request], run: Run) -> Tensor:
+        return torch.tensor([token for at in run.members for token in requests[at].targets], device=self.device)
+
+    def _checked(self, values: Tensor) -> Floats:
+        if values.sum().isnan():
+            raise KnowgraftError(f"{self.name} gives scores that are not numbers. Check its weights and --precision.")
+        found: Floats = values.cpu().numpy()
+        return found

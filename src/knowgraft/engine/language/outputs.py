@@ -1,0 +1,111 @@
+"""Run a network, with its last steps taken only at the places whose predictions are wanted."""
+
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.modeling_outputs import BaseModelOutput
+
+from knowgraft.engine import kernels
+from knowgraft.engine.language.runs import Run
+
+# The logits of this many tokens stay in the processor's cache while they are summed.
+VOCABULARY_BLOCK = 1024
+# The last layer's first module after which positions no longer meet, where that is known.
+_AFTER_ATTENTION = {
+    **dict.fromkeys(("bert", "roberta", "xlm-roberta", "camembert", "electra"), "encoder.layer.{}.attention.output"),
+    "distilbert": "transformer.layer.{}.sa_layer_norm",
+}
+
+
+class Outputs:
+    def __init__(self, network: Any) -> None:
+        self.network, self.layer = network, network.get_output_embeddings()
+        config = network.config
+        self._narrows = self.layer
+        if config.model_type in _AFTER_ATTENTION and not getattr(config, "chunk_size_feed_forward", 0):
+            name = _AFTER_ATTENTION[config.model_type].format(config.num_hidden_layers - 1)
+            self._narrows = network.base_model.get_submodule(name)
+        self._is_linear: bool | None = None
+
+    def logits(self, run: Run) -> Tensor:
+        """A row for each of the run's places."""
+        distinct, rows = self._distinct(run)
+        return self._forward(run, distinct)[rows]
+
+    def log_probabilities(self, run: Run, targets: Tensor) -> Tensor:
+        distinct, rows = self._distinct(run)
+        if self._is_linear is None:
+            self._is_linear = self._ends_in_its_layer(run)
+        if not self._is_linear:
+            return self._forward(run, distinct).log_softmax(1)[rows, targets]
+        states = self._states(run, distinct)
+        totals = []
+        for block in self._blocks:
+            logits = block(states).float()
+            # The same as logsumexp, in one pass over memory instead of four.
+            totals.append(logits[:, 0] - logits.log_softmax(1)[:, 0])
+        own = torch.linalg.vecdot(states[rows].float(), self.layer.weight[targets].float())
+        bias = 0 if self.layer.bias is None else self.layer.bias[targets]
+        found: Tensor = own + bias - torch.stack(totals, 1).logsumexp(1)[rows]
+        return found
+
+    def _distinct(self, run: Run) -> tuple[Tensor, Tensor]:
+        distinct, rows = torch.tensor(run.places, device=self.network.device).unique(return_inverse=True)
+        return distinct, rows
+
+    def _forward(self, run: Run, places: Tensor) -> Tensor:
+        inputs: dict[str, Any] = {name: each.to(places.device) for name, each in run.inputs.items()}
+        if run.sources is not None:
+            states = self.network.get_encoder()(inputs.pop("input_ids"), attention_mask=inputs["attention_mask"])[0]
+            inputs["encoder_outputs"] = BaseModelOutput(states[run.sources])
+            inputs["attention_mask"] = inputs["attention_mask"][run.sources]
+        if self.network.can_generate():
+            inputs["use_cache"] = False
+        narrowed = []
+
+        def only_there(_: object, arguments: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+            narrowed.append(True)
+            return tuple(each.flatten(0, 1)[places][None] for each in arguments)
+
+        with ExitStack() as hooks:
+            if self._narrows is not None:
+                hooks.enter_context(self._narrows.register_forward_pre_hook(only_there, prepend=True))
+            logits: Tensor = self.network(**inputs).logits.flatten(0, 1).float()
+        return logits if narrowed else logits[places]
+
+    def _states(self, run: Run, places: Tensor) -> Tensor:
+        """What the output layer would read. It is given nothing instead."""
+        taken = []
+
+        def take(_: object, arguments: tuple[Tensor, ...]) -> Tensor:
+            taken.append(arguments[0][0])
+            return arguments[0][:, :0]
+
+        with self.layer.register_forward_pre_hook(take):
+            self._forward(run, places)
+        return taken[0]
+
+    def _ends_in_its_layer(self, run: Run) -> bool:
+        """Tried, not looked up: some networks scale, cap or shift the layer's output, or never call it."""
+        if not isinstance(self.layer, nn.Linear) or self.network.device.type != "cpu":
+            return False
+        marks = torch.linspace(-64, 64, self.layer.out_features, dtype=self.layer.weight.dtype)
+        sample = {name: each[:1] for name, each in run.inputs.items()}
+        with self.layer.register_forward_hook(lambda _, __, logits: marks.expand_as(logits).clone()):
+            logits = self._forward(Run(sample, [], [], run.sources and [0]), torch.zeros(1, dtype=torch.long))
+        return torch.equal(logits[0], marks.float())
+
+    @cached_property
+    def _blocks(self) -> nn.ModuleList:
+        blocks = nn.ModuleList()
+        for start in range(0, self.layer.out_features, VOCABULARY_BLOCK):
+            block, rows = nn.Linear(1, 1, bias=False, device="meta"), slice(start, start + VOCABULARY_BLOCK)
+            block.weight = nn.Parameter(self.layer.weight[rows])
+            if self.layer.bias is not None:
+                block.bias = nn.Parameter(self.layer.bias[rows])
+            blocks.append(block)
+        kernels.speed_up(blocks, self.network.device, self.layer.weight.dtype)
+        return blocks

@@ -1,0 +1,50 @@
+"""What can be known of a language model without its weights: its kind, its tokens and its length limit."""
+
+from typing import Any
+
+from transformers.models.auto import modeling_auto
+
+from knowgraft.engine import batching
+from knowgraft.engine.language.requests import Causal, Masked, Spans
+from knowgraft.engine.language.tokens import TextTokenizer
+from knowgraft.engine.loading import load_config, load_tokenizer
+from knowgraft.engine.locating import ModelSource
+from knowgraft.engine.options import EngineOptions
+from knowgraft.errors import KnowgraftError
+
+_KINDS: dict[str, tuple[str, type[Causal | Masked | Spans]]] = {
+    "causal": ("AutoModelForCausalLM", Causal),
+    "masked": ("AutoModelForMaskedLM", Masked),
+    "encoder-decoder": ("AutoModelForSeq2SeqLM", Spans),
+}
+_TASK_HEADS = ("Classification", "QuestionAnswering", "MultipleChoice")
+
+
+class TextReader:
+    def __init__(self, source: ModelSource, options: EngineOptions) -> None:
+        config = load_config(source, options)
+        self.name, self.kind = source.name, _kind_of(config, source)
+        self.text = TextTokenizer(load_tokenizer(source, options), source.name)
+        self.auto_class, layout = _KINDS[self.kind]
+        self.layout = layout(self.text, config, source.name)
+        self.positions = batching.position_limit(config.get_text_config())
+        self.limit: int = min(self.text.tokenizer.model_max_length, self.positions) - self.layout.extra
+
+
+def _kind_of(config: Any, source: ModelSource) -> str:
+    (architecture, *_) = config.architectures or ["Model"]
+    masked = config.model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    if not architecture.endswith(_TASK_HEADS):
+        if config.is_encoder_decoder:
+            return "encoder-decoder"
+        if masked and not getattr(config, "is_decoder", False):
+            return "masked"
+        if config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+            return "causal"
+    raise headless(source, f"it is a {architecture}")
+
+
+def headless(source: ModelSource, cause: str) -> KnowgraftError:
+    return KnowgraftError(
+        f"{source.name} has no language-model head: {cause}. Give a model such as bert-base-cased, gpt2 or t5-small."
+    )

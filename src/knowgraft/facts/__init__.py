@@ -1,0 +1,1 @@
+"""What a model knows of facts: cloze probes, name filters and prompts."""

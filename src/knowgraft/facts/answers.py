@@ -1,0 +1,159 @@
+"""The two ways to put a question: over a whole vocabulary of single tokens, or over a closed set of any length."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+
+from knowgraft.engine.language import Encoded, Floats, LanguageModel, Part, TextReader
+from knowgraft.knowledge.facts import Fact, Facts
+from knowgraft.knowledge.verbaliser import fill
+from knowgraft.progress import Progress, no_progress
+
+Question = tuple[Fact, str]  # and the template to ask it with
+# The log-probability of an answer that a model cannot write. It is finite, so that scores can be weighted.
+IMPOSSIBLE = -1e4
+STATEMENTS_AT_A_TIME = 20_000
+UNKNOWN, TOO_LONG = "the answer has an unknown token", "the statement is too long"
+SEVERAL_TOKENS, OUTSIDE = "the answer is not one token", "the answer is not in the vocabulary"
+
+
+class Answers(ABC):
+    """One model's possible answers. It needs the model's tokenizer alone until it is asked for scores."""
+
+    capital: bool
+
+    def __init__(self, reader: TextReader) -> None:
+        self.reader = reader
+
+    @abstractmethod
+    def options(self, fact: Fact) -> Sequence[str]: ...
+
+    @abstractmethod
+    def column(self, fact: Fact, answer: str) -> int | None:
+        """Where an answer is among the fact's options."""
+
+    @abstractmethod
+    def scores(
+        self, model: LanguageModel, questions: Sequence[Question], progress: Progress = no_progress
+    ) -> Iterator[tuple[int, Floats]]:
+        """In any order: a question's position, and the log-probability of each option."""
+
+    def encode(self, questions: Sequence[Question]) -> list[Encoded]:
+        """With the right answer."""
+        return self.reader.text.encode(
+            [fill(each, fact.subject, fact.object, self.capital) for fact, each in questions]
+        )
+
+    def obstacle(self, fact: Fact, encoded: Encoded) -> str:
+        """Why the model cannot be asked this, if it cannot."""
+        if self.reader.text.has_unknown(encoded, encoded.answer):
+            return UNKNOWN
+        return TOO_LONG if len(encoded.tokens) > self.reader.limit else ""
+
+    def contenders(self, fact: Fact, scores: Floats, known: Facts) -> tuple[Floats, int]:
+        """The scores with other right answers and impossible ones put last, and the column of the fact's own."""
+        gold, scores = self.column(fact, fact.object), scores.copy()
+        assert gold is not None
+        for other in known.right_answers[fact.question]:
+            if (column := self.column(fact, other)) not in (None, gold):
+                scores[column] = IMPOSSIBLE
+        return scores, gold
+
+
+class OpenAnswers(Answers):
+    """As in LAMA: names go in as they are, and the model gives one token for the blank."""
+
+    capital = False
+
+    def __init__(self, reader: TextReader, words: Sequence[str], objects: Sequence[str]) -> None:
+        super().__init__(reader)
+        # An uncased model has one token for "Apple" and "apple", and so one column.
+        tokens, firsts = np.unique(reader.text.single_tokens(words), return_index=True)
+        self.words = [words[at] for at in firsts[tokens >= 0]]
+        tokens = tokens[tokens >= 0]
+        columns = dict(zip(tokens.tolist(), range(len(tokens)), strict=True))
+        self._columns = dict(zip(objects, map(columns.get, reader.text.single_tokens(objects).tolist()), strict=True))
+        self._tokens_after = cache(lambda lead: tokens if lead == " " else reader.text.single_tokens(self.words, lead))
+
+    def options(self, fact: Fact) -> Sequence[str]:
+        return self.words
+
+    def column(self, fact: Fact, answer: str) -> int | None:
+        return self._columns[answer]
+
+    def obstacle(self, fact: Fact, encoded: Encoded) -> str:
+        if found := super().obstacle(fact, encoded):
+            return found
+        return SEVERAL_TOKENS if encoded.only_answer_token is None else OUTSIDE * (self._columns[fact.object] is None)
+
+    def scores(
+        self, model: LanguageModel, questions: Sequence[Question], progress: Progress = no_progress
+    ) -> Iterator[tuple[int, Floats]]:
+        done = 0
+        for start in range(0, len(questions), STATEMENTS_AT_A_TIME):
+            texts = self.encode(questions[start : start + STATEMENTS_AT_A_TIME])
+            for members, rows in model.fill(texts):
+                for member, row in zip(members, rows, strict=True):
+                    text, (begin, _), _ = texts[member].statement
+                    # A word is another token after a space than after a bracket, or at the start.
+                    tokens = self._tokens_after(text[begin - 1 : begin] if begin else "")
+                    yield start + member, np.where(tokens >= 0, row[tokens], IMPOSSIBLE)
+                done += len(members)
+                progress("Asking", done, len(questions))
+
+
+class ClosedAnswers(Answers):
+    """As in BEAR: each answer makes a statement, with a capital, and the likeliest statement wins."""
+
+    capital = True
+
+    def __init__(self, reader: TextReader, answer_only: bool) -> None:
+        super().__init__(reader)
+        alone: Part = "rest" if reader.kind == "causal" else "answer"
+        self.part: Part = alone if answer_only or reader.kind == "encoder-decoder" else "text"
+        self._unwritable = cache(self._find_unwritable)
+
+    def options(self, fact: Fact) -> Sequence[str]:
+        return fact.choices
+
+    def column(self, fact: Fact, answer: str) -> int | None:
+        return fact.choices.index(answer) if answer in fact.choices else None
+
+    def contenders(self, fact: Fact, scores: Floats, known: Facts) -> tuple[Floats, int]:
+        scores, gold = super().contenders(fact, scores, known)
+        # Such an answer's score is that of the unknown token, which stands for every rare word at once.
+        scores[[at for at, answer in enumerate(fact.choices) if self._unwritable(answer)]] = IMPOSSIBLE
+        return scores, gold
+
+    def _find_unwritable(self, answer: str) -> bool:
+        (encoded,) = self.reader.text.encode([fill("a [Y]", "", answer)])
+        return self.reader.text.has_unknown(encoded, encoded.answer)
+
+    def scores(
+        self, model: LanguageModel, questions: Sequence[Question], progress: Progress = no_progress
+    ) -> Iterator[tuple[int, Floats]]:
+        ends = np.cumsum([0, *(len(fact.choices) for fact, _ in questions)])
+        cuts = [0, *np.flatnonzero(np.diff(ends[:-1] // STATEMENTS_AT_A_TIME)) + 1, len(questions)]
+        for start, stop in pairwise(cuts):
+            statements = [
+                fill(template, fact.subject, answer, self.capital)
+                for fact, template in questions[start:stop]
+                for answer in fact.choices
+            ]
+
+            def report(_: str, done: float, __: float, before: int = ends[start]) -> None:
+                progress("Asking", before + done, ends[-1])
+
+            totals = model.totals(model.text.encode(statements), self.part, report)
+            for at in range(start, stop):
+                yield at, totals[ends[at] - ends[start] : ends[at + 1] - ends[start]]
+
+
+def rank_of(scores: Floats, gold: int) -> int:
+    """Of equal scores the earlier wins, as in argmax."""
+    if scores[gold] <= IMPOSSIBLE:
+        return len(scores)
+    return 1 + int(np.count_nonzero(scores[:gold] >= scores[gold]) + np.count_nonzero(scores[gold:] > scores[gold]))

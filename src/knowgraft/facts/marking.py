@@ -1,0 +1,77 @@
+"""Put one exam to each model in turn."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from knowgraft.engine import EngineOptions, ModelSource
+from knowgraft.engine.language import LanguageModel
+from knowgraft.facts.details import detail_lines
+from knowgraft.facts.exam import Exam, common_words
+from knowgraft.facts.figures import Figures, Values
+from knowgraft.facts.grading import measures, replies_to
+from knowgraft.facts.learning import Prompts
+from knowgraft.facts.names import helpful_names
+from knowgraft.facts.outcome import FactScores
+from knowgraft.progress import Progress
+
+
+@dataclass
+class Marking:
+    exam: Exam
+    prompts: Prompts | None
+    k: int
+    options: EngineOptions
+    seed: int
+    progress: Progress
+    details: list[str] | None  # the lines of the details file are added to it
+    helpful: Sequence[str] | None = None
+    _hits: list[Values] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.figures = Figures(self.exam, self.seed)
+
+    def filter_names(self, source: ModelSource, nouns: Mapping[str, str]) -> None:
+        """One model decides for all, so that they are compared on the same facts."""
+        model = LanguageModel(source, self.options)
+        words = self.exam.words or common_words([model], None)
+        self.helpful = helpful_names(self.exam.asked, nouns, model, words, self.progress)
+
+    def mark(self, source: ModelSource) -> FactScores:
+        """Call it for the models in the exam's order."""
+        exam, figures, answers, prompts = self.exam, self.figures, self.exam.answers[len(self._hits)], self.prompts
+        learned = None
+        if prompts:
+            learned = prompts.learn(LanguageModel(source, self.options, True), answers, self.seed, self.progress)
+        model = LanguageModel(source, self.options)
+        replies = replies_to(exam.asked, model, answers, exam.known, self.progress)
+        ranks = [[reply.rank for reply in own] for own in replies]
+        measured, wording, methods = measures(ranks, self.k), figures.wording(replies), {}
+        if prompts and learned:
+            tried = prompts.ranks(learned, ranks, model, answers, self.progress)
+            by_method = {"manual": measured} | {name: measures(own, self.k) for name, own in tried.items()}
+            methods = figures.methods(by_method, prompts.controls())
+            for name in methods:
+                weights = {relation: own[name] for relation, own in learned.weights.items() if name in own}
+                methods[name] = replace(methods[name], weights=weights)
+        if self.details is not None:
+            self.details += detail_lines(exam, model, answers, replies, self.helpful)
+        self._hits.append(measured["P@1"])
+        difference = self._hits[-1] - self._hits[0]
+        return FactScores(
+            model=source.name,
+            revision=source.revision,
+            kind=model.kind,
+            precision=model.precision,
+            scores=figures.scores(measured),
+            intervals={name: figures.interval(values) for name, values in measured.items()},
+            over_facts={name: float(values.mean()) for name, values in measured.items()},
+            difference=figures.mean(difference),
+            difference_interval=figures.interval(difference) if len(self._hits) > 1 else None,
+            by_relation=figures.parts(measured, figures.places),
+            by_kind=figures.parts(measured, figures.kinds()),
+            by_subset=figures.parts(measured, figures.subsets(self.helpful)),
+            consistency=sum(each.consistency for each in wording) / len(wording) if wording else None,
+            wording=wording,
+            prompts=methods,
+            _wrong=figures.wrong(replies),
+        )

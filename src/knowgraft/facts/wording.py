@@ -1,0 +1,142 @@
+"""`generate templates`: more ways to word each relation, from a corpus or by paraphrase."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, astuple, dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+from knowgraft.engine import EngineKeywords, EngineOptions, listed_models, locate
+from knowgraft.errors import KnowgraftError, check_range
+from knowgraft.facts.mining import mined_templates
+from knowgraft.formats.facts import FactsLike, read_facts, require_templates
+from knowgraft.formats.source import Source
+from knowgraft.formats.spreadsheets import csv_bytes
+from knowgraft.formats.templates import TemplatesLike
+from knowgraft.knowledge.facts import Fact, Facts
+from knowgraft.knowledge.verbaliser import fill
+from knowgraft.output import StrPath, atomic_output, check_apart, check_output
+from knowgraft.progress import Progress, no_progress
+from knowgraft.result import ROWS_SHOWN, Result, Table
+
+# Sentences about this many facts of a relation are paraphrased, in this many ways by each model.
+FACTS_TO_PARAPHRASE, PARAPHRASES = 3, 6
+COLUMNS = ("relation", "template", "origin", "facts")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    relation: str
+    template: str
+    origin: str  # "mined" or "paraphrased"
+    facts: int  # that came out so worded
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Candidates(Result):
+    command = "generate templates"
+    templates: list[Candidate]
+    data: dict[str, Any]
+    options: dict[str, Any]
+
+    def main_table(self) -> Table:
+        return Table("Templates", COLUMNS, list(map(astuple, self.templates)))
+
+    def tables(self) -> list[Table]:
+        return [self.main_table().first(ROWS_SHOWN)]
+
+
+def generate_templates(
+    facts: FactsLike,
+    out: StrPath | None = None,
+    *,
+    corpus: StrPath | None = None,
+    paraphrase: StrPath | Sequence[StrPath] = (),
+    instruction: str | Sequence[str] = (),
+    templates: TemplatesLike | None = None,
+    relations: str | Sequence[str] | None = None,
+    top: int = 30,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+    **engine: Unpack[EngineKeywords],
+) -> Candidates:
+    """Several models to `paraphrase` with make a chain, as in a round trip through another language."""
+    options = EngineOptions(**engine)
+    check_range("--top", top, 1, 10_000)
+    models = listed_models(paraphrase) if paraphrase else []
+    instructions = [instruction] if isinstance(instruction, str) else list(instruction) or [""] * len(models)
+    if corpus is None and not models:
+        raise KnowgraftError("Give a --corpus to mine, a model to --paraphrase with, or both.")
+    if len(instructions) != len(models) or len(models) > 3:
+        raise KnowgraftError("Give up to three models to --paraphrase with, and one --instruction for each, or none.")
+    if out is not None:
+        if Path(out).suffix.lower() != ".csv":
+            raise KnowgraftError(f"The templates are a table, so {out} should end in .csv.")
+        check_apart(out, facts, corpus, *(templates if isinstance(templates, list) else [templates]))
+        check_output(out, overwrite)
+    known = read_facts(facts, templates, relations)
+    counted = {} if corpus is None else {"mined": mined_templates(known.facts, Source(corpus).lines())}
+    if models:
+        steps = list(zip(models, instructions, strict=True))
+        counted["paraphrased"] = _paraphrased(require_templates(known), steps, options, progress)
+    found = [
+        Candidate(relation, template, origin, count)
+        for relation in known.by_relation
+        for origin, own in counted.items()
+        for template, count in sorted(own.get(relation, {}).items(), key=lambda each: (-each[1], each[0]))[:top]
+    ]
+    if not found:
+        causes = {"mined": "no sentence has a subject near its object", "paraphrased": "no new wording kept both names"}
+        raise KnowgraftError(
+            f"Found no template: {', and '.join(map(causes.__getitem__, counted))}. Try another source."
+        )
+    bare = [name for name in known.by_relation if not any(own.get(name) for own in counted.values())]
+    notices = [f"Found no template for {', '.join(bare)}."] * bool(bare)
+    if out is not None:
+        with atomic_output(out, overwrite) as staged:
+            staged.write_bytes(csv_bytes([COLUMNS, *([*map(str, astuple(each))] for each in found)], ","))
+        notices.append(f"Wrote {out}.")
+    settings = {"corpus": corpus and os.fspath(corpus), "paraphrase": list(map(str, models)), "top": top}
+    return Candidates(
+        templates=found,
+        data={"source": known.source, "digest": known.digest},
+        options={**settings, "instruction": instructions, **asdict(options)},
+        notices=notices,
+    )
+
+
+def _paraphrased(
+    known: Facts, steps: list[tuple[StrPath, str]], options: EngineOptions, progress: Progress
+) -> dict[str, dict[str, int]]:
+    """Models mangle slots but keep names, so they get real sentences, and the slots are put back afterwards."""
+    sources = [locate(model, options) for model, _ in steps]
+
+    from knowgraft.engine.rewriting import rewrite
+
+    texts = [
+        (fact, fill(fact.templates[0], fact.subject, fact.object).text)
+        for own in known.by_relation.values()
+        for fact in [each for each in own if _slotted(each, f"{each.subject} {each.object}")][:FACTS_TO_PARAPHRASE]
+    ]
+    for source, (_, instruction) in zip(sources, steps, strict=True):
+        written = rewrite(
+            source, options, [f"{instruction} {text}".strip() for _, text in texts], PARAPHRASES, progress
+        )
+        texts = list(dict.fromkeys((fact, text) for (fact, _), own in zip(texts, written, strict=True) for text in own))
+    found: dict[str, dict[str, int]] = {}
+    for (relation, template), count in Counter(
+        (fact.relation, template)
+        for fact, text in texts
+        if (template := _slotted(fact, text)) and template not in fact.templates
+    ).items():
+        found.setdefault(relation, {})[template] = count
+    return found
+
+
+def _slotted(fact: Fact, text: str) -> str:
+    """Empty unless the text has each name exactly once."""
+    for name, slot in ((fact.subject, "[X]"), (fact.object, "[Y]")):
+        text = re.sub(rf"(?<![\w\[]){re.escape(name)}(?![\w\]])", slot, text, flags=re.IGNORECASE) if name else ""
+    return " ".join(text.split()) if text.count("[X]") == text.count("[Y]") == 1 else ""

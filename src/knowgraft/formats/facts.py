@@ -1,0 +1,123 @@
+"""Facts from a table, a graph or a published probe, joined to their templates."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from knowgraft.errors import KnowgraftError
+from knowgraft.formats.grids import WORKBOOKS, Grid, looks_like_table
+from knowgraft.formats.options import relation_name, spellings
+from knowgraft.formats.probes import is_published, read_published
+from knowgraft.formats.reading import collector_paused, read_graph
+from knowgraft.formats.rows import columns_by_role, grid_of, json_rows, rows_of
+from knowgraft.formats.source import Source
+from knowgraft.formats.templates import TemplatesLike, cloze_template, read_cloze_templates
+from knowgraft.knowledge.facts import Fact, Facts
+
+# A path, a data frame, a Graph, Facts, or a list of (subject, relation, object) with perhaps a template.
+FactsLike = Any
+MAX_FACTS = 5_000_000
+_NEEDED = ("subject", "relation", "object")
+_ROLES = spellings(
+    {
+        "subject": "sublabel subjectlabel subject subj head entity",
+        "relation": "relation predicate pred rel relationship property",
+        "object": "objlabel objectlabel object obj tail answer",
+        "template": "template pattern prompt",
+    }
+)
+
+
+def read_facts(
+    given: FactsLike, templates: TemplatesLike | None = None, relations: str | Sequence[str] | None = None
+) -> Facts:
+    """`templates` replace those of the source, for the relations that they name."""
+    with collector_paused():
+        facts = given if isinstance(given, Facts) else _read(given)
+    if not 0 < len(facts) <= MAX_FACTS:
+        raise KnowgraftError(f"{facts.source} has {len(facts):,} facts. Give from 1 to {MAX_FACTS:,}.")
+    keys = {relation: relation_name(relation) for relation in facts.by_relation}
+    if relations is not None:
+        listed = relations.split(",") if isinstance(relations, str) else relations
+        wanted = {relation_name(name): name for name in listed}
+        if absent := [name for key, name in wanted.items() if key not in keys.values()]:
+            raise KnowgraftError(f"{facts.source} has no relation {absent[0]!r}. It has: {_some(keys)}.")
+        facts = facts.having(fact for fact in facts.facts if keys[fact.relation] in wanted)
+    if templates:
+        found = read_cloze_templates(templates)
+        if found.keys().isdisjoint(keys.values()):
+            raise KnowgraftError(f"The templates are for {_some(found)}, but {facts.source} has {_some(keys)}.")
+        facts = facts.having(
+            replace(fact, templates=found[key]) if fact.subject and (key := keys[fact.relation]) in found else fact
+            for fact in facts.facts
+        )
+    return facts
+
+
+def require_templates(facts: Facts) -> Facts:
+    if missing := dict.fromkeys(fact.relation for fact in facts.facts if not fact.templates):
+        raise KnowgraftError(
+            f"{facts.source} has no template for the relation {_some(missing)}. Add a template column such as "
+            "'[X] was born in [Y].', give --templates a table of relation,template, or choose with --relations."
+        )
+    return facts
+
+
+def _some(names: Iterable[str]) -> str:
+    return ", ".join(map(repr, list(names)[:12]))
+
+
+def _read(given: FactsLike) -> Facts:
+    if isinstance(given, list | tuple):
+        columns = (*_NEEDED, "template")
+        given = [each if isinstance(each, dict) else dict(zip(columns, each, strict=False)) for each in given]
+    if isinstance(given, list) or hasattr(given, "columns"):
+        return _from_table(grid_of(given, _ROLES, _NEEDED))
+    if isinstance(given, str | os.PathLike):
+        source, path = Source(given), Path(given).expanduser()
+        if path.is_dir():
+            if not (path / "data.noun").exists():
+                return read_published(path, str(given))
+        elif source.suffix == ".tar":
+            raise source.error("this is an archive. Unpack it, and give the folder.")
+        elif source.suffix in (".jsonl", ".ndjson") and is_published(json_rows(source)[0]):
+            return read_published(path, str(given))
+        elif _is_table(source):
+            return _from_table(grid_of(given, _ROLES, _NEEDED))
+    graph = read_graph(given)
+    labels = dict(zip(graph.ids, graph.labels, strict=True))
+    facts = dict.fromkeys(Fact(labels[head], relation, labels[tail]) for head, relation, tail in graph)
+    return Facts(graph.origin.source, tuple(facts))
+
+
+def _is_table(source: Source) -> bool:
+    """With two of the three columns it is one, so that the message names the third."""
+
+    def is_header(cells: Sequence[str]) -> int:
+        return int(len(columns_by_role(cells, _ROLES).keys() & _NEEDED) >= 2)
+
+    if source.suffix in (*WORKBOOKS, ".parquet", ".jsonl", ".ndjson"):
+        return bool(is_header(grid_of(source.name, _ROLES, _NEEDED).header))
+    if source.suffix == ".json":
+        first = source.json[0] if isinstance(source.json, list) and source.json else None
+        return isinstance(first, dict) and bool(is_header(list(first)))
+    return source.suffix in (".csv", ".tsv", ".txt", ".tab", "") and looks_like_table(source, is_header)
+
+
+def _from_table(grid: Grid) -> Facts:
+    """A row without a template takes its relation's first. Repeated with other templates, a fact has them all."""
+    names: dict[str, str] = {}
+    wordings: dict[tuple[str, str, str], dict[str, None]] = {}
+    firsts: dict[str, tuple[str, ...]] = {}
+    for row in rows_of(grid, _ROLES, _NEEDED):
+        subject, relation, answer = (" ".join(row.need(role).split()) for role in _NEEDED)
+        relation = names.setdefault(relation_name(relation), relation)
+        own = wordings.setdefault((subject, relation, answer), {})
+        if row.get("template"):
+            template = cloze_template(row.get("template"), row.place)
+            own[template] = None
+            firsts.setdefault(relation, (template,))
+    facts = (Fact(*triple, tuple(own) or firsts.get(triple[1], ())) for triple, own in wordings.items())
+    return Facts(grid.name, tuple(facts))

@@ -1,0 +1,96 @@
+"""Rows with named columns, from a table, JSON Lines, a JSON list or a data frame."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from knowgraft.errors import KnowgraftError
+from knowgraft.formats.grids import Grid, frame_grid, read_grid
+from knowgraft.formats.options import spelling_key
+from knowgraft.formats.records import records_grid
+from knowgraft.formats.source import Source
+
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+
+
+@dataclass(frozen=True)
+class Row:
+    """A record and its place, so that any fault in it can name that place."""
+
+    place: str
+    fields: Mapping[str, Any]
+
+    def error(self, message: str) -> KnowgraftError:
+        return KnowgraftError(f"{self.place}: {message}")
+
+    def get(self, key: str) -> Any:
+        return self.fields.get(key) or ""
+
+    def need(self, key: str, kind: type = str) -> Any:
+        value = self.fields.get(key)
+        if not isinstance(value, kind) or (isinstance(value, str) and not value.strip()):
+            raise self.error(
+                f"{key} is {'missing' if value in (None, '') else 'malformed'}. Mend the row, or delete it."
+            )
+        return value
+
+    def inner(self, key: str) -> list["Row"]:
+        """The records that a field holds."""
+        held = self.need(key, dict) if isinstance(self.fields.get(key), dict) else self.need(key, list)
+        records = [held] if isinstance(held, dict) else held
+        if not all(isinstance(record, dict) for record in records):
+            raise self.error(f"{key} should hold JSON objects.")
+        return [Row(self.place, record) for record in records]
+
+    def texts(self, key: str) -> list[str]:
+        if not all(isinstance(text, str) for text in self.need(key, list)):
+            raise self.error(f"{key} should be a list of texts.")
+        return list(self.fields[key])
+
+
+def json_rows(source: Source) -> list[Row]:
+    """The objects of JSON Lines, or of one JSON list."""
+    if source.head.lstrip().startswith("["):
+        found = {f"record {number}": record for number, record in enumerate(source.json, start=1)}
+    else:
+        lines = enumerate(source.lines(), start=1)
+        found = {f"line {number}": source.parse_json(line, number) for number, line in lines if line.strip()}
+    for place, record in found.items():
+        if not isinstance(record, dict):
+            raise KnowgraftError(f"{source.name}, {place}: expected a JSON object.")
+    if not found:
+        raise source.error("the file is empty.")
+    return [Row(f"{source.name}, {place}", record) for place, record in found.items()]
+
+
+def columns_by_role(header: Sequence[str], roles: Mapping[str, str]) -> dict[str, int]:
+    """`roles` is from `spellings`. Of two columns for one role, the spelling that is listed first wins."""
+    keys = list(map(spelling_key, header))
+    return {role: keys.index(spelling) for spelling, role in reversed(list(roles.items())) if spelling in keys}
+
+
+def grid_of(given: Any, roles: Mapping[str, str], needed: Collection[str]) -> Grid:
+    if isinstance(given, str | os.PathLike):
+        source = Source(given)
+        if source.suffix in JSON_SUFFIXES:
+            rows = json_rows(source)
+            lines = [int(row.place.rpartition(" ")[2]) for row in rows] if ", line " in rows[0].place else None
+            return records_grid(source.name, [dict(row.fields) for row in rows], lines=lines)
+        return read_grid(source, lambda header: int(set(needed) <= columns_by_role(header, roles).keys()))
+    if hasattr(given, "columns"):
+        return frame_grid("the data frame", given)
+    if isinstance(given, list | tuple) and all(isinstance(each, dict) for each in given):
+        return records_grid("the list", list(given))
+    raise KnowgraftError(f"Cannot read a {type(given).__name__}. Give a path, a data frame or a list of dictionaries.")
+
+
+def rows_of(grid: Grid, roles: Mapping[str, str], needed: Collection[str]) -> Iterator[Row]:
+    """Fields are named by role, and other columns by their title. Empty rows and repeated headers are passed over."""
+    columns = columns_by_role(grid.header, roles)
+    if not set(needed) <= columns.keys():
+        raise grid.error(f"expected the columns {','.join(needed)}, and found {grid.header[:12]}.")
+    columns = {spelling_key(title): at for at, title in enumerate(grid.header) if at not in columns.values()} | columns
+    for line, *cells in zip(grid.lines, *grid.columns, strict=True):
+        if any(cells) and cells != grid.header:
+            yield Row(f"{grid.name}, {grid.unit} {line}", {role: cells[at] for role, at in columns.items()})
