@@ -58,7 +58,7 @@ def prompts(data):
             vocabulary=data / "lama/common_vocab_cased.txt",
             limit=200,
             train=training,
-            candidates=[data / "lpaqa/prompt/mine", data / "lpaqa/prompt/paraphrase"],
+            candidates=sorted((data / "lpaqa/prompt").glob("*/")),
             learn="select,ensemble,soft",
         )
     )

@@ -13,20 +13,16 @@ from minicons import scorer
 import knowgraft
 from knowgraft.knowledge.verbaliser import fill
 
-# The peers' best of 16, 32, 64 and 128 here. Their default, 1, is several times slower.
-PEER_BATCH = {"CLM": 32, "MLM": 64}
+# lm-pub-quiz's best of 16, 32, 64 and 128 here. Its default, 1, is several times slower.
+PEER_BATCH = 32
 KINDS = {"gpt2": "CLM", "bert-base-cased": "MLM", "roberta-base": "MLM"}
 
 
-def sample(bear, facts_each, answers):
-    """From every relation, with the three templates taken in turn, and perhaps only some of the answers."""
+def sample(bear, facts_each, step):
+    """Facts of every `step`th relation with their whole answer sets, and the three templates taken in turn."""
     return bear.having(
-        replace(
-            fact,
-            templates=(fact.templates[number % 3],),
-            choices=tuple(dict.fromkeys([*fact.choices[: answers and answers - 1], fact.object])),
-        )
-        for number, facts in enumerate(bear.by_relation.values())
+        replace(fact, templates=(fact.templates[number % 3],))
+        for number, facts in enumerate(list(bear.by_relation.values())[::step])
         for fact in facts[:: len(facts) // facts_each][:facts_each]
     )
 
@@ -38,10 +34,14 @@ def ours(facts, model):
 
 
 def pub_quiz(facts, model):
-    evaluator, batch = Evaluator.from_model(model, model_type=KINDS[model]), PEER_BATCH[KINDS[model]]
+    evaluator = Evaluator.from_model(model, model_type=KINDS[model])
     return [
         evaluator.score_answers(
-            template=fact.templates[0], subject=fact.subject, answers=fact.choices, reduction="sum", batch_size=batch
+            template=fact.templates[0],
+            subject=fact.subject,
+            answers=fact.choices,
+            reduction="sum",
+            batch_size=PEER_BATCH,
         )
         for fact in facts.facts
     ]
@@ -76,4 +76,4 @@ if __name__ == "__main__":
     bear = knowgraft.read_facts(options.data / "bear")
     header("model", "statements", "tool", "seconds, with loading", "against knowgraft", "largest difference")
     for model in options.model:
-        compare(sample(bear, 2, None) if KINDS[model] == "CLM" else sample(bear, 1, 8), model)
+        compare(sample(bear, 2, 1) if KINDS[model] == "CLM" else sample(bear, 1, 4), model)

@@ -92,8 +92,8 @@ def speaker(tmp_path_factory):
     """A function from a family and a kind of tokenizer to the folder of a tiny language model."""
 
     @functools.cache
-    def folder(family="bert", kind="wordpiece", frame=None):
-        return save_speaker(tmp_path_factory.mktemp(family), family, kind, frame)
+    def folder(family="bert", kind="wordpiece", frame=None, spread=0.3):
+        return save_speaker(tmp_path_factory.mktemp(family), family, kind, frame, spread)
 
     return folder
 

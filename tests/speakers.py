@@ -55,14 +55,14 @@ def make_tokenizer(kind, frame, sentinels):
     return transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, model_max_length=64, **names)
 
 
-def save_speaker(folder, family, kind, frame=None):
+def save_speaker(folder, family, kind, frame=None, spread=0.3):
+    """Large weights make a wrong context change a score by far more than rounding does. Small ones learn faster."""
     head, sizes = FAMILIES[family]
     frame = frame or {"gpt2": "$A", "t5": "$A </s>"}.get(family, "<s> $A" if head == "CausalLM" else "<s> $A </s>")
     tokenizer = make_tokenizer(kind, frame, family == "t5")
     ids = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2, "decoder_start_token_id": 1}
-    # Large weights, so that a wrong context changes a score by far more than rounding does.
-    spread = {"initializer_range": 0.02 if family == "mobilebert" else 0.3, "init_std": 0.3}
-    config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), **ids, **sizes, **spread)
+    weights = {"initializer_range": 0.02 if family == "mobilebert" else spread, "init_std": spread}
+    config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), **ids, **sizes, **weights)
     torch.manual_seed(0)
     getattr(transformers, f"AutoModelFor{head}").from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)

@@ -100,8 +100,9 @@ def test_help_reading_and_a_cached_probe_load_no_torch(tiny):
         assert subprocess.run([sys.executable, "-c", script, barred, *arguments], capture_output=True).returncode == 0
 
 
-def test_the_manuals_python_examples_run(tiny, write, tmp_path, monkeypatch, capsys):
+def test_the_manuals_python_examples_run(tiny, speaker, write, tmp_path, monkeypatch, capsys):
     manual = (Path(__file__).parents[1] / "docs/python.md").read_text().replace("all-MiniLM-L6-v2", str(tiny()))
+    manual = manual.replace('"gpt2"', repr(str(speaker("gpt2", "bpe"))))
     write("catalogue.csv", DEMO_TAXONOMY.read_text())
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})

@@ -146,3 +146,12 @@ def test_wrong_answers_can_be_searched_and_stay_text(show, speaker):
     expect(page.locator("output")).to_have_text("3 of 3 shown")
     page.get_by_label("Search").fill("rome ada")
     expect(page.locator("#items tbody tr:visible")).to_contain_text(["<b>Ada</b> lives in ___."])
+
+
+def test_learning_curves_are_drawn_with_their_sizes(show, speaker):
+    rows = [{"question": f"a {at}", "options": "Rome|Oslo", "answer": "A"} for at in range(30)]
+    page = show(knowgraft.transfer("choice", rows, [speaker(), speaker("roberta")], sizes="4,16", epochs=1))
+    new, original = page.locator("figure > svg").all()
+    expect(new.locator("polyline")).to_have_count(2)
+    expect(new.locator("text[text-anchor=middle]")).to_have_text(["4", "16", "training rows"])
+    expect(original.locator("text[text-anchor=middle]")).to_have_text(["0", "4", "16", "training rows"])

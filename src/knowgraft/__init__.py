@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from knowgraft.curate.building import build as build
     from knowgraft.curate.discovering import hypernyms as hypernyms
     from knowgraft.curate.placing import place as place
+    from knowgraft.downstream.predicting import predict as predict
+    from knowgraft.downstream.transferring import transfer as transfer
     from knowgraft.engine import embed as embed
     from knowgraft.errors import KnowgraftError as KnowgraftError
     from knowgraft.facts.asking import ask as ask
@@ -58,6 +60,7 @@ _HOMES = {
     "hypernyms": "curate.discovering",
     "info": "files",
     "place": "curate.placing",
+    "predict": "downstream.predicting",
     "probe_facts": "facts.probing",
     "probe_hierarchy": "hierarchy.probing",
     "probe_hypernymy": "hierarchy.hypernymy",
@@ -69,6 +72,7 @@ _HOMES = {
     "score_isa": "hierarchy.hypernymy",
     "teach_hierarchy": "hierarchy.teaching",
     "teach_reasoning": "reasoning.teaching",
+    "transfer": "downstream.transferring",
     "write_report": "report",
     "write_taxonomy": "formats",
 }

@@ -9,3 +9,4 @@ DEFAULT_EXAMPLES = 35_000
 DEFAULT_LANGUAGE_MODEL = "google-bert/bert-base-cased"
 DEFAULT_CHOICES = 25
 DEFAULT_IS_A = "A [X] is a type of [Y]."
+DEFAULT_MAX_LENGTH = 384

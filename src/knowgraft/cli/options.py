@@ -54,7 +54,7 @@ class Reading:
 class Network:
     device: Annotated[str, _engine("auto, cpu, cuda, cuda:1 or mps.")] = "auto"
     precision: Annotated[str, _engine("auto, float32 or bfloat16.")] = "auto"
-    cache: Annotated[bool, _engine("Keep vectors on disk.")] = True
+    cache: Annotated[bool, _engine("Keep vectors and finished runs on disk.")] = True
     trust_remote_code: Annotated[bool, _engine("Run code that comes with a model.", "--trust-remote-code")] = False
     allow_pickle: Annotated[bool, _engine("Load weights that are pickled.", "--allow-pickle")] = False
     seed: Annotated[int, _engine("Seeds everything that is random.")] = 0

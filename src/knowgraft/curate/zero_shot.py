@@ -22,15 +22,9 @@ def arrange_by_sentences(
     size = len(terms)
     check_pairs(size * (size - 1), terms.origin.source)
     model, apart = LanguageModel(source, options), ~np.eye(size, dtype=bool)
-    scores = np.full((size, size), np.nan)
+    scores = np.full((size, size), -np.inf)
     scores[apart] = is_a_scores(model, terms.names, np.argwhere(apart), sentence, progress)
-    weights = parent_weights(scores)
+    weights = log_softmax(scores, axis=1)
     children, parents = np.nonzero(apart & (np.arange(size) != root)[:, None])
     chosen = maximum_branching(children, parents, weights[children, parents], np.full(size, -ROOT_COST))
     return chosen, np.where(chosen < 0, 1, np.exp(weights[np.arange(size), chosen])), model.precision
-
-
-def parent_weights(scores: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Log-probabilities by child. A short, common name is likely in any sentence, so its usual score is taken off."""
-    weights: NDArray[np.float64] = log_softmax(np.nan_to_num(scores - np.nanmean(scores, axis=0), nan=-np.inf), axis=1)
-    return weights

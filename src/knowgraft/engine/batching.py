@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from knowgraft.knowledge import Indices
+
 Tokens = tuple[int, ...]
 # Attention costs the square of a row's width; narrower rows than this leave too many gaps.
 PACKED_WIDTH = 64
@@ -17,6 +19,7 @@ PACKABLE = {"bert": False, "distilbert": False, "electra": False, "roberta": Tru
 # On a CPU a batch should stay in the cache; a GPU wants it large.
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 3072, 32_768
 MAX_TOKENS = 8192
+POOL_BATCHES = 50
 
 
 @dataclass(frozen=True)
@@ -102,3 +105,18 @@ def packed(sequences: Sequence[Tokens], pad: int, first_position: int, dtype: to
         "attention_mask": torch.zeros(apart.shape, dtype=dtype).masked_fill_(apart, torch.finfo(dtype).min),
     }
     return Batch(inputs, torch.from_numpy(mask).long(), torch.from_numpy(places))
+
+
+def drawn_order(count: int, length: int, random: np.random.Generator) -> Indices:
+    """Passes over `count` examples, each in a new order, up to this length."""
+    return np.concatenate([random.permutation(count) for _ in range(-(-length // count))])[:length]
+
+
+def even_batches(order: Indices, lengths: Indices, size: int, random: np.random.Generator) -> Indices:
+    """A row a step. Stretches of the order are sorted by length first, so that a batch needs little padding."""
+    # A stretch longer than one pass would put an example's repeats side by side.
+    stretch = size * max(1, min(POOL_BATCHES, len(lengths) // size))
+    pools = (
+        pool[np.argsort(lengths[pool], kind="stable")] for pool in np.split(order, range(stretch, len(order), stretch))
+    )
+    return np.concatenate([random.permutation(pool.reshape(-1, size)) for pool in pools])

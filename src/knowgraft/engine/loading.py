@@ -75,6 +75,11 @@ def load_config(source: ModelSource, options: EngineOptions) -> Any:
         return transformers.AutoConfig.from_pretrained(source.path, trust_remote_code=options.trust_remote_code)
 
 
+def refuse_embedding_options(options: EngineOptions) -> None:
+    if options.layer is not None or options.pooling != "auto" or options.prompt:
+        raise KnowgraftError("--layer, --pooling and --prompt shape embeddings, and this uses none. Leave them out.")
+
+
 def load_tokenizer(source: ModelSource, options: EngineOptions) -> Any:
     with _loading(source):
         tokenizer = transformers.AutoTokenizer.from_pretrained(source.path, trust_remote_code=options.trust_remote_code)
@@ -86,8 +91,7 @@ def load_network(
     source: ModelSource, options: EngineOptions, auto_class: str, seed: int = 0, **settings: Any
 ) -> tuple[Any, list[str]]:
     """A network with a task's head, and the weights that were filled in at random."""
-    if options.layer is not None or options.pooling != "auto" or options.prompt:
-        raise KnowgraftError("--layer, --pooling and --prompt shape embeddings, and this uses none. Leave them out.")
+    refuse_embedding_options(options)
     trust = {"trust_remote_code": options.trust_remote_code}
     with _loading(source, seed):
         network, report = getattr(transformers, auto_class).from_pretrained(

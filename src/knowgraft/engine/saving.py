@@ -24,21 +24,27 @@ def save_model(
 ) -> None:
     with atomic_output(out, overwrite, folder=True) as staged, quiet_libraries():
         encoder.pipeline.save(str(staged), create_model_card=False)
-        if head.state_dict():
-            save_file(head.state_dict(), staged / HEAD_FILE)
-        _describe(staged, metadata, card)
+        _complete(staged, head, metadata, card)
 
 
 def save_network(
-    network: Any, tokenizer: Any, metadata: dict[str, Any], card: str, out: StrPath, overwrite: bool
+    network: Any,
+    tokenizer: Any,
+    metadata: dict[str, Any],
+    card: str,
+    out: StrPath,
+    overwrite: bool,
+    head: nn.Module | None = None,
 ) -> None:
     with atomic_output(out, overwrite, folder=True) as staged, quiet_libraries():
         network.save_pretrained(staged)
         tokenizer.save_pretrained(staged)
-        _describe(staged, metadata, card)
+        _complete(staged, head, metadata, card)
 
 
-def _describe(folder: Path, metadata: dict[str, Any], card: str) -> None:
+def _complete(folder: Path, head: nn.Module | None, metadata: dict[str, Any], card: str) -> None:
+    if head is not None and head.state_dict():
+        save_file(head.state_dict(), folder / HEAD_FILE)
     record = {"format_version": MODEL_FORMAT_VERSION, "knowgraft": __version__, **metadata}
     Path(folder, METADATA_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
     Path(folder, "README.md").write_text(card, encoding="utf-8", errors="replace")

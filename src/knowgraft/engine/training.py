@@ -1,5 +1,6 @@
 """The one training loop: schedule, early stopping, a time limit, checkpoints and Ctrl-C."""
 
+import math
 import signal
 import threading
 import time
@@ -25,6 +26,7 @@ class Schedule:
     evaluations: int = 6  # evenly spaced, the last at the end
     patience: int = 3  # evaluations without a better score before it stops
     max_seconds: float | None = None
+    keeps_start: bool = True  # whether the weights before any step may be the best, which under a new head they may not
 
 
 @dataclass
@@ -60,7 +62,7 @@ def train(
     log, last_saved = run.log, time.monotonic()
     started = last_saved - log.seconds
     if not log.history:
-        run.evaluate()
+        run.evaluate(None if schedule.keeps_start else -math.inf)
     while not log.stopped and not (interrupt and interrupt.is_set()):
         middle = max(log.share_done, (log.step + 0.5) / schedule.steps)
         run.step(loss_at(log.step), max(0.0, min(middle / WARM_UP, (1 - middle) / (1 - WARM_UP))))
@@ -111,8 +113,8 @@ class _Run:
         self._optimizer.zero_grad()
         self.log.step += 1
 
-    def evaluate(self) -> None:
-        log, score = self.log, self._score()
+    def evaluate(self, known: float | None = None) -> None:
+        log, score = self.log, self._score() if known is None else known
         if not log.history or score > log.best_score:
             log.best_step, log.best_score = log.step, score
             self.best = [weight.detach().to("cpu", copy=True) for weight in self._weights]

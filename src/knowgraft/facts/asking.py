@@ -83,7 +83,9 @@ def _proposals(model: "LanguageModel", before: str, after: str, count: int) -> d
         for token in np.argsort(-chances[: len(spellings)], kind="stable").tolist()
         if any(map(str.isalnum, spellings[token])) and (spellings[token][0].isspace() or not spaced)
     )
-    begun: dict[tuple[int, ...], float] = {(token,): float(chances[token]) for token, _ in zip(usable, range(2 * count), strict=False)}
+    begun: dict[tuple[int, ...], float] = {
+        (token,): float(chances[token]) for token, _ in zip(usable, range(2 * count), strict=False)
+    }
     words: dict[str, float] = {}
     for tokens, chance in (begun if model.kind == "masked" else _finished(model, blank, begun)).items():
         word = model.text.tokenizer.decode(tokens).strip()

@@ -27,7 +27,10 @@ def learn_weights(
 ) -> dict[str, Weights]:
     """For "select" and "ensemble". The first template is the manual one, which wins a tie and is always a finalist."""
     first = _contenders(facts[:FIRST_FACTS], templates, model, answers, known)
-    kept = sorted({0, *np.argsort(-_merits(first), kind="stable")[: FINALISTS - 1].tolist()})
+    # A template that is weak alone may still add what the strong ones lack.
+    by_merit, weights = np.argsort(-_merits(first), kind="stable").tolist(), fitted_weights(first)
+    by_weight = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
+    kept = sorted(list(dict.fromkeys([0, *by_merit[: FINALISTS // 3], *by_weight, *by_merit]))[:FINALISTS])
     finalists, tables = [templates[at] for at in kept], [table[kept] for table in first]
     for start in range(FIRST_FACTS, min(len(facts), MAX_FACTS), FACTS_AT_A_TIME):
         tables += _contenders(facts[start : min(start + FACTS_AT_A_TIME, MAX_FACTS)], finalists, model, answers, known)

@@ -84,8 +84,11 @@ class FactsProbe(Result):
     def score_table(self) -> Table:
         names, several = list(self.results[0].scores), len(self.results) > 1
         rows: list[list[Cell]] = [
-            [label, *(with_interval(result.scores[name], result.intervals[name]) for name in names),
-            *[with_interval(result.difference, result.difference_interval, "+") if at else None] * several]
+            [
+                label,
+                *(with_interval(result.scores[name], result.intervals[name]) for name in names),
+                *[with_interval(result.difference, result.difference_interval, "+") if at else None] * several,
+            ]
             for at, (label, result) in enumerate(self.labelled)
         ]
         rows.append(["the commonest answer", f"{self.majority:.1f}", *[None] * (len(names) - 1 + several)])

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from torch import Tensor
 
+from knowgraft.engine.batching import drawn_order
 from knowgraft.engine.language import LanguageModel, Part
 from knowgraft.engine.training import Schedule, train
 from knowgraft.facts.answers import Answers, ClosedAnswers
@@ -15,7 +16,7 @@ from knowgraft.knowledge.facts import Fact, Facts
 
 BATCH, EPOCHS, MAX_STEPS, MAX_DEV = 16, 3, 160, 100
 # As a share of the size of the model's word vectors, which differs a hundredfold between families.
-RATE = 0.4
+RATE = 0.2
 
 
 def learn_soft_prompt(
@@ -28,7 +29,7 @@ def learn_soft_prompt(
     part: Part = "rest" if model.kind == "causal" and answer_first else "answer"
     steps = min(MAX_STEPS, max(30, math.ceil(EPOCHS * len(texts) / BATCH)))
     draw, size = np.random.default_rng(seed), min(BATCH, len(texts))
-    order = np.concatenate([draw.permutation(len(texts)) for _ in range(math.ceil(steps * size / len(texts)))])
+    order = drawn_order(len(texts), steps * size, draw)
     shifts = model.new_soft_prompt()
 
     def loss_at(step: int) -> Tensor:

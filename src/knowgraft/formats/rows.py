@@ -1,6 +1,7 @@
 """Rows with named columns, from a table, JSON Lines, a JSON list or a data frame."""
 
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -50,9 +51,11 @@ class Row:
 
 
 def json_rows(source: Source) -> list[Row]:
-    """The objects of JSON Lines, or of one JSON list."""
+    """The objects of JSON Lines, of one JSON list, or the one object of a .json file."""
     if source.head.lstrip().startswith("["):
         found = {f"record {number}": record for number, record in enumerate(source.json, start=1)}
+    elif source.suffix == ".json" and not re.match(r"\s*\{.*\}[ \t]*\n\s*\{", source.text):
+        found = {"record 1": source.json}
     else:
         lines = enumerate(source.lines(), start=1)
         found = {f"line {number}": source.parse_json(line, number) for number, line in lines if line.strip()}

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
+from knowgraft.engine.batching import drawn_order, even_batches
 from knowgraft.engine.checkpoints import Checkpoint
 from knowgraft.engine.classifier import Classifier, Pair
 from knowgraft.engine.training import Schedule, TrainingLog, train
@@ -18,8 +19,6 @@ from knowgraft.reasoning.examples import NEEDED_ROLES, Example
 from knowgraft.reasoning.fitting import fitted
 
 BATCH = 16
-# Batches are cut from this many examples at a time, sorted by length, so that they need little padding.
-POOL = 50 * BATCH
 MAX_DEV = 600
 # Without --epochs, a stage sees at least this many examples.
 USUAL_EXAMPLES, MAX_USUAL_EPOCHS = 16_000, 10
@@ -88,14 +87,11 @@ def teach_stage(
     random, network = np.random.default_rng(seed), classifier.network
     epochs = recipe.epochs or min(MAX_USUAL_EPOCHS, max(1, USUAL_EXAMPLES / len(examples)))
     steps = max(1, round(epochs * len(examples) / BATCH))
-    order = np.concatenate([random.permutation(len(examples)) for _ in range(-(-steps * BATCH // len(examples)))])[
-        : steps * BATCH
-    ]
+    order = drawn_order(len(examples), steps * BATCH, random)
     used, order = np.unique(order, return_inverse=True)
     examples, pairs, shortened = encoded(classifier, [examples[at] for at in used], recipe.hints)
     lengths = np.array([len(pair.tokens) for pair in pairs])
-    pools = (pool[np.argsort(lengths[pool], kind="stable")] for pool in np.split(order, range(POOL, len(order), POOL)))
-    batches = np.concatenate([random.permutation(pool.reshape(-1, BATCH)) for pool in pools])
+    batches = even_batches(order, lengths, BATCH, random)
     dev, dev_pairs, _ = encoded(classifier, [dev[at] for at in random.permutation(len(dev))[:MAX_DEV]])
     width = network.config.hidden_size
     hints = Hints(width).to(classifier.device)

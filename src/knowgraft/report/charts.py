@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 WIDTH, HEIGHT = 400, 200
-LEFT, RIGHT, TOP, BOTTOM = 34, 12, 10, 36
+LEFT, RIGHT, TOP, BOTTOM = 34, 20, 10, 36
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,11 @@ def _ticks(low: float, high: float, smallest_step: float) -> list[float]:
 
 
 def line_chart(
-    xs: Sequence[float], series: Mapping[str, Sequence[float]], top: float, whole_x: bool = False
+    xs: Sequence[float],
+    series: Mapping[str, Sequence[float]],
+    top: float,
+    whole_x: bool = False,
+    x_labels: Sequence[str] = (),
 ) -> LineChart:
     def x_at(x: float) -> float:
         return round(LEFT + (x - xs[0]) / ((xs[-1] - xs[0]) or 1) * (WIDTH - LEFT - RIGHT), 1)
@@ -41,6 +45,7 @@ def line_chart(
         lines={
             name: " ".join(f"{x_at(x)},{y_at(y)}" for x, y in zip(xs, ys, strict=True)) for name, ys in series.items()
         },
-        x_ticks=[(x_at(x), f"{x:g}") for x in _ticks(xs[0], xs[-1], 1 if whole_x else 1e-9)],
+        x_ticks=[(x_at(x), label) for x, label in zip(xs, x_labels, strict=False)]
+        or [(x_at(x), f"{x:g}") for x in _ticks(xs[0], xs[-1], 1 if whole_x else 1e-9)],
         y_ticks=[(y_at(y), f"{y:g}") for y in _ticks(0, top, 1e-9)],
     )

@@ -7,7 +7,7 @@ import jinja2
 
 from knowgraft import __version__
 from knowgraft.output import StrPath, atomic_output
-from knowgraft.report import hierarchy
+from knowgraft.report import hierarchy, transfer
 from knowgraft.result import Result
 
 # command: (template, what the template needs beyond the result)
@@ -18,6 +18,8 @@ SECTIONS: dict[str, tuple[str, Callable[[Any], dict[str, Any]]]] = {
     "teach reasoning": ("reasoning.html", lambda _: {}),
     "probe facts": ("facts.html", lambda _: {}),
     "generate templates": ("listing.html", lambda _: {}),
+    "transfer": ("transfer.html", transfer.context),
+    "predict": ("listing.html", lambda _: {}),
     "place": ("review.html", lambda _: {}),
     "audit": ("review.html", lambda _: {}),
     "build": ("listing.html", lambda _: {}),

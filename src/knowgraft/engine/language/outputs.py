@@ -13,10 +13,12 @@ from knowgraft.engine.language.runs import Run
 
 # The logits of this many tokens stay in the processor's cache while they are summed.
 VOCABULARY_BLOCK = 1024
-# The last layer's first module after which positions no longer meet, where that is known.
-_AFTER_ATTENTION = {
-    **dict.fromkeys(("bert", "roberta", "xlm-roberta", "camembert", "electra"), "encoder.layer.{}.attention.output"),
-    "distilbert": "transformer.layer.{}.sa_layer_norm",
+# For masked models whose layout is known: their layers; and within one, the query, key and value projections and
+# the first module after which positions no longer meet.
+_BERT = ("encoder.layer", "attention.self.query", "attention.self.key", "attention.self.value", "attention.output")
+_LAYOUTS = {
+    **dict.fromkeys(("bert", "roberta", "xlm-roberta", "camembert", "electra"), _BERT),
+    "distilbert": ("transformer.layer", "attention.q_lin", "attention.k_lin", "attention.v_lin", "sa_layer_norm"),
 }
 
 
@@ -24,10 +26,11 @@ class Outputs:
     def __init__(self, network: Any) -> None:
         self.network, self.layer = network, network.get_output_embeddings()
         config = network.config
-        self._narrows = self.layer
-        if config.model_type in _AFTER_ATTENTION and not getattr(config, "chunk_size_feed_forward", 0):
-            name = _AFTER_ATTENTION[config.model_type].format(config.num_hidden_layers - 1)
-            self._narrows = network.base_model.get_submodule(name)
+        self._narrows, self._layers = self.layer, list[nn.Module]()
+        if config.model_type in _LAYOUTS and not getattr(config, "chunk_size_feed_forward", 0):
+            layers, *self._projections, after_attention = _LAYOUTS[config.model_type]
+            self._layers = list(network.base_model.get_submodule(layers))
+            self._narrows = self._layers[-1].get_submodule(after_attention)
         self._is_linear: bool | None = None
 
     def logits(self, run: Run) -> Tensor:
@@ -73,8 +76,28 @@ class Outputs:
         with ExitStack() as hooks:
             if self._narrows is not None:
                 hooks.enter_context(self._narrows.register_forward_pre_hook(only_there, prepend=True))
+            if len(self._layers) > 1 and not torch.is_grad_enabled():
+                self._skip_projections(hooks, inputs["input_ids"], places)
             logits: Tensor = self.network(**inputs).logits.flatten(0, 1).float()
         return logits if narrowed else logits[places]
+
+    def _skip_projections(self, hooks: ExitStack, tokens: Tensor, places: Tensor) -> None:
+        """The first layer's depend on a token and its position alone, and the last needs queries only at the places."""
+        every, width = torch.arange(tokens.numel(), device=tokens.device), tokens.shape[1]
+        distinct, owners = (tokens.flatten() * width + every % width).unique(return_inverse=True)
+        samples = torch.zeros_like(distinct).scatter_(0, owners, every)
+        nearest = torch.searchsorted(places, every).clamp(max=len(places) - 1)
+        jobs = [(self._layers[0], name, samples, owners) for name in self._projections]
+        for layer, name, rows, spread in [*jobs, (self._layers[-1], self._projections[0], places, nearest)]:
+
+            def fewer(_: object, arguments: tuple[Tensor], rows: Tensor = rows) -> Tensor:
+                return arguments[0].flatten(0, 1).index_select(0, rows)
+
+            def all_again(_: object, __: object, output: Tensor, spread: Tensor = spread) -> Tensor:
+                return output.index_select(0, spread).view(*tokens.shape, -1)
+
+            hooks.enter_context(layer.get_submodule(name).register_forward_pre_hook(fewer))
+            hooks.enter_context(layer.get_submodule(name).register_forward_hook(all_again))
 
     def _states(self, run: Run, places: Tensor) -> Tensor:
         """What the output layer would read. It is given nothing instead."""

@@ -74,9 +74,9 @@ class TextTokenizer:
         reserved = self.specials - {self.unknown}
         for at in range(0, len(statements), _TEXTS_A_CALL):
             some = statements[at : at + _TEXTS_A_CALL]
-            found = self.tokenizer(
-                [each.text for each in some], add_special_tokens=False, split_special_tokens=True, verbose=False
-            )
+            # Half of a surrogate pair, which JSON can hold, becomes "?".
+            texts = [each.text.encode(errors="replace").decode() for each in some]
+            found = self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)
             for statement, each in zip(some, found.encodings, strict=True):
                 encoded = Encoded(statement, tuple(each.ids), each.offsets, each.word_ids)
                 yield encoded if reserved.isdisjoint(encoded.tokens) else self._spelt_out(encoded, reserved)

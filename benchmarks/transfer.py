@@ -1,0 +1,118 @@
+"""`transfer`: published scores with BERT, whether teaching helps a small model, and speed against `Trainer`."""
+
+import json
+import tempfile
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from common import MINILM, header, parser, row, shinet_graph, subtrees, timed
+
+import knowgraft
+from knowgraft.downstream.data import read_splits
+from knowgraft.result import with_interval
+
+BERT = "bert-base-uncased"
+
+
+def published(options):
+    header("task", "metric", "test", "by seed", "dev", "seconds of training a seed")
+    for task, data, seeds in (("typing", "open_entity", 3), ("relations", "semeval2010_task8", 1)):
+        (found,) = knowgraft.transfer(task, options.data / data, BERT, seeds=seeds).results
+        by_seed = ", ".join(f"{each:.1f}" for each in found.by_seed)
+        row(data, found.metric, with_interval(found.score, found.interval), by_seed, found.dev, found.seconds / seeds)
+
+
+def tested_names(data):
+    """Every concept that a test question of MCQA asks about, passes through or offers."""
+    names = set()
+    for line in (data / "mcqa_wordnet/hypernymy/test.jsonl").read_text().splitlines():
+        notes = json.loads(line)["notes"]
+        synsets = [*notes["chain"].split("=>"), *notes["random_distractors"], *notes["other_distractors"]]
+        names |= {notes["surface_form"], *(synset.rsplit(".", 2)[0] for synset in synsets)}
+    return {name.replace("_", " ").casefold() for name in names}
+
+
+def taught_models(data, folder):
+    names, hierarchy, reasoning = tested_names(data), folder / "hierarchy-taught", folder / "reasoning-taught"
+    if not hierarchy.exists():
+        knowgraft.teach_hierarchy(
+            subtrees(data, "train"), MINILM, hierarchy, dev=subtrees(data, "dev"), exclude=sorted(names)
+        )
+    if not reasoning.exists():
+        graph = shinet_graph(data)
+        banned = np.array([label.casefold() in names for label in graph.labels])
+        graph = replace(graph, edges={name: pairs[~banned[pairs].any(axis=1)] for name, pairs in graph.edges.items()})
+        knowgraft.generate_reasoning(graph, folder / "chains", hops="1,2", size=12_000, drop_first=0.4, overwrite=True)
+        print("Reasoning:", knowgraft.teach_reasoning(folder / "chains", MINILM, reasoning, epochs=1, limit=300).after)
+    return [MINILM, hierarchy, reasoning]
+
+
+def teaching(options):
+    models = taught_models(options.data, options.models)
+    header("task", "model", "score", "by seed", "against untouched", "p", "by part")
+    for task, data, settings in (
+        ("similarity", "stsb", {}),
+        ("choice", "mcqa_wordnet/hypernymy", {"sizes": [1000], "epochs": 1, "seeds": 3}),
+        ("choice", "race", {"max_length": 160, "epochs": 1, "seeds": 3}),
+    ):
+        for label, found in knowgraft.transfer(task, options.data / data, models, **settings).labelled:
+            against = found.against_first
+            row(
+                data,
+                label,
+                with_interval(found.score, found.interval),
+                ", ".join(f"{each:.1f}" for each in found.by_seed),
+                *((with_interval(against.difference, against.interval, "+"), f"{against.p:.3f}") if against else "--"),
+                ", ".join(f"{part.name} {part.score:.1f}" for part in found.by_part),
+            )
+
+
+def trainer_seconds(model, texts, labels):
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments
+
+    tokenizer = AutoTokenizer.from_pretrained(model)
+    network = AutoModelForSequenceClassification.from_pretrained(model, num_labels=max(labels) + 1)
+    rows = [dict(tokenizer(text), label=label) for text, label in zip(texts, labels, strict=True)]
+    with tempfile.TemporaryDirectory() as folder:
+        settings = TrainingArguments(folder, num_train_epochs=1, disable_tqdm=True)
+        return (
+            Trainer(network, settings, train_dataset=rows, processing_class=tokenizer).train().metrics["train_runtime"]
+        )
+
+
+def speed(options):
+    splits = read_splits("relations", options.data / "semeval2010_task8", None, None, None)
+
+    def marked(item, marks=("@ ", " @", "# ", " #")):
+        cuts = [0, *item.spans[0], *item.spans[1], None]
+        return "".join(item.text[slice(*cut)] + mark for cut, mark in zip(pairwise(cuts), [*marks, ""], strict=True))
+
+    def table(items):
+        return [{"text": marked(item, ("<e1>", "</e1>", "<e2>", "</e2>")), "label": item.labels[0]} for item in items]
+
+    header("model", "rows", "Trainer, rows a second", "knowgraft", "ratio", "knowgraft's whole call, seconds")
+    for model, count in ((MINILM, 2400), (BERT, 480)):
+        items = splits.train[:count]
+        few = table([item for item in splits.dev if item.labels == ("Other",)][:16])
+        whole, result = timed(
+            lambda model=model, items=items, few=few: knowgraft.transfer(
+                "relations", table(items), model, dev=few[:8], test=few[8:], epochs=1, cache=False
+            )
+        )
+        ours = result.results[0].seconds
+        theirs = trainer_seconds(
+            model, list(map(marked, items)), [splits.labels.index(item.labels[0]) for item in items]
+        )
+        row(model, count, count / theirs, count / ours, f"{theirs / ours:.1f}x", whole)
+
+
+if __name__ == "__main__":
+    parts = {each.__name__: each for each in (published, teaching, speed)}
+    arguments = parser(__doc__)
+    arguments.add_argument("parts", nargs="+", choices=parts)
+    arguments.add_argument("--models", type=Path, default=Path("taught-models"), help="where the taught ones are kept")
+    options = arguments.parse_args()
+    for part in options.parts:
+        parts[part](options)

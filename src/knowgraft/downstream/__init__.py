@@ -1,0 +1,1 @@
+"""Whether what a model knows helps with real tasks."""
