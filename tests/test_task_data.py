@@ -103,7 +103,7 @@ def test_every_format_of_a_relation_gives_the_same_row(write):
         "fewrel.json": json.dumps({"born": [FEWREL]}),
         "TRAIN_FILE.TXT": f'1\t"{TAGGED}"\r\nborn\r\nComment: <e1> is a name\r\n\r\n',
         "tagged.csv": [["A title"], ["Sentence", "Relation"], [], [TAGGED, "born"]],
-        "named.csv": "text;head;tail;label\nAda Lev was born in Rome;ada lev;Rome;born\n",
+        "named.csv": "text;head;tail;label\nAda\xa0Lev was born in Rome;ada lev;Rome;born\n",
     }.items():
         (item,) = read_items("relations", write(name, content))
         assert (item.text, item.spans, item.labels) == (" ".join(WORDS), ((0, 7), (20, 24)), ("born",)), name
@@ -117,6 +117,12 @@ def test_every_format_of_a_typed_mention_gives_the_same_row(write):
     }.items():
         (item,) = read_items("typing", write(name, content))
         assert (item.text, item.spans, item.labels) == ("In Rome.", ((3, 7),), ("city", "place")), name
+
+
+def test_accents_read_the_same_however_they_are_stored_and_offsets_hold(write):
+    (named,) = read_items("typing", write("a.csv", "text,mention,labels\nZoe\u0301 sang,Zo\xe9,x\n"))
+    (placed,) = read_items("typing", write("b.csv", "text,start,end,labels\nZoe\u0301 sang,5,9,x\n"))
+    assert [item.text[slice(*item.spans[0])] for item in (named, placed)] == ["Zo\xe9", "sang"]
 
 
 def test_every_format_of_a_question_gives_the_same_row(write):
@@ -148,7 +154,7 @@ def test_every_format_of_a_choice_gives_the_same_row(write):
             "2-hop",
         ),
         ("b.csv", "question,A,B,C,answer\nWhere?,Oslo,Rome,,b\n", ""),
-        ("c.csv", "Question,Option 1,Option 2,Correct\nWhere?,Oslo,Rome,2\n", ""),
+        ("c.csv", "Question,Option 2,Option 1,Correct\nWhere?,Rome,Oslo,2\n", ""),
         ("d.csv", "question,options,answer\nWhere?,Oslo|Rome,rome\n", ""),
         ("e.jsonl", json.dumps({"question": "Where?", "choices": ["Oslo", "Rome"], "answer": 2}), ""),
     ]:

@@ -17,8 +17,10 @@ from knowgraft import KnowgraftError
 from knowgraft.downstream.data import read_items, read_splits
 from knowgraft.downstream.fitting import TASKS
 from knowgraft.engine import EngineOptions, locate
+from knowgraft.engine.training import train
 from knowgraft.engine.tuning import Body
 from knowgraft.knowledge.items import Item
+from knowgraft.reasoning import lesson
 
 QUICK = {"epochs": 8, "learning_rate": 3e-3, "precision": "float32"}
 
@@ -78,9 +80,11 @@ def test_every_kind_of_model_trains_and_reloads(pupil, tmp_path, family):
 
 
 @pytest.mark.parametrize("how", [{}, {"geometry": "poincare"}, {"merge": False}, None])
-def test_every_taught_model_is_taken(tiny, learnable, tmp_path, how):
+def test_every_taught_model_is_taken(tiny, learnable, tmp_path, monkeypatch, how):
     if how is None:
-        knowgraft.generate_reasoning(learnable, tmp_path / "data", hops=1, size=400)
+        # So small a model never leaves chance on dev, and would be saved untouched.
+        monkeypatch.setattr(lesson, "train", lambda groups, loss, _, *more: train(groups, loss, None, *more))
+        knowgraft.generate_reasoning(learnable, tmp_path / "data", hops=1, size=100)
         knowgraft.teach_reasoning(tmp_path / "data", tiny(), tmp_path / "m", epochs=2, learning_rate=3e-3)
     else:
         knowgraft.teach_hierarchy(learnable, tiny(), tmp_path / "m", epochs=2, learning_rate=3e-3, **how)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -96,4 +97,8 @@ def rows_of(grid: Grid, roles: Mapping[str, str], needed: Collection[str]) -> It
     columns = {spelling_key(title): at for at, title in enumerate(grid.header) if at not in columns.values()} | columns
     for line, *cells in zip(grid.lines, *grid.columns, strict=True):
         if any(cells) and cells != grid.header:
-            yield Row(f"{grid.name}, {grid.unit} {line}", {role: cells[at] for role, at in columns.items()})
+            fields = {role: cells[at].replace("\xa0", " ") for role, at in columns.items()}
+            # A tokenizer reads a letter and its separate accent as a rare word. Joining them would move offsets.
+            if not fields.get("start"):
+                fields = {role: unicodedata.normalize("NFC", cell) for role, cell in fields.items()}
+            yield Row(f"{grid.name}, {grid.unit} {line}", fields)

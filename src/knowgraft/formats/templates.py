@@ -52,6 +52,8 @@ def read_cloze_templates(given: TemplatesLike) -> dict[str, tuple[str, ...]]:
     found: dict[str, dict[str, None]] = {}
     for relation, template, place in _listed(given):
         found.setdefault(relation_name(relation), {})[cloze_template(template, place)] = None
+    if not found:
+        raise KnowgraftError("The table of templates has no rows. Add some, such as: born in,[X] was born in [Y].")
     return {relation: tuple(templates) for relation, templates in found.items()}
 
 

@@ -76,7 +76,8 @@ def _options(row: Row) -> dict[str, str]:
     if row.get("options"):
         return dict(zip(string.ascii_uppercase, split_list(row.get("options")), strict=False))
     titled = ((_OPTION.fullmatch(title), text) for title, text in row.fields.items())
-    return {(title[1] or title[2]).upper(): text for title, text in titled if title and text}
+    options = {(title[1] or title[2]).upper(): text for title, text in titled if title and text}
+    return {name: options[name] for name in sorted(options, key=lambda name: (len(name), name))}
 
 
 def _readings(rows: list[Row], named: list[dict[str, str]]) -> list[list[str]]:
