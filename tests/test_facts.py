@@ -184,6 +184,12 @@ def test_olmpics_scores_the_choices_in_the_blank(write, speaker, tmp_path):
         knowgraft.read_facts(write("bad.jsonl", lines(records[0], records[0] | {"answerKey": "C"})))
 
 
+def test_a_question_with_its_own_choices_does_not_vote_for_itself(write, speaker):
+    choices = [[{"label": "A", "text": "A"}, {"label": "B", "text": name}] for name in PEOPLE]
+    records = ({"answerKey": "B", "question": {"stem": "a [MASK]", "choices": own}} for own in choices)
+    assert knowgraft.probe_facts(write("q.jsonl", lines(*records)), speaker()).majority == 0
+
+
 def test_every_way_to_give_a_table_reads_the_same(write):
     wanted, templates = knowgraft.read_facts(FACTS).facts, {fact[1]: fact[3] for fact in FACTS}
     typed = [["My facts"], [], ["Subject", "RELATION", "Object ", "Template"], FACTS[0], [], FACTS[0]]

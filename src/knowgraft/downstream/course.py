@@ -106,8 +106,8 @@ class Course:
                 "Give --original a task of the same kind, or a model that `transfer --out` saved."
             )
 
-    def _head(self, prepared: Prepared, seed: int) -> nn.Module:
-        head = prepared.task.new_head(seed)
+    def _head(self, prepared: Prepared, seed: int, items: list[Item]) -> nn.Module:
+        head = prepared.task.new_head(seed, items)
         if self.is_tuned_for(prepared.splits):
             load_head(head, self.source)
         return head
@@ -134,21 +134,19 @@ class Course:
         for weight, value in zip(self.body.weights(), self._untouched, strict=True):
             weight.data.copy_(value)
         if old:
-            old_head = self._head(old, seed)
+            old_head = self._head(old, seed, old.splits.train)
             if old.splits.train and not self.is_tuned_for(old.splits):
                 self._fit(old, old_head, old.splits.train, seed, self.store.within(seed, ORIGINAL))
             if seed not in self._before:
                 self._before[seed] = counted(old.task, old_head, old.test, old.splits.metric, self.progress)
-        head = old_head if old_head is not None and self._shares_head else self._head(new, seed)
+        # Each size's rows hold those of the smaller sizes, and all models get the same ones.
+        chosen = [
+            self.splits.train[at] for at in np.random.default_rng(seed).permutation(len(self.splits.train))[:size]
+        ]
+        head = old_head if old_head is not None and self._shares_head else self._head(new, seed, chosen)
         if not size:
             return head, old_head, {"dev": np.array([-np.inf]), "seconds": np.zeros(1)}
-        # Each size's rows hold those of the smaller sizes, and all models get the same ones.
-        chosen = np.random.default_rng(seed).permutation(len(self.splits.train))[:size]
-        return (
-            head,
-            old_head,
-            self._fit(new, head, [self.splits.train[at] for at in chosen], seed, self.store.within(seed, size)),
-        )
+        return head, old_head, self._fit(new, head, chosen, seed, self.store.within(seed, size))
 
     def run(self, seed: int, size: int) -> Run:
         store = self.store.within(seed, size)

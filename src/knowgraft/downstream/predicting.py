@@ -70,7 +70,7 @@ def predict(
 
     body = Body(source, options).snapshot()
     task = TASKS[metadata["task"]](body, metadata["labels"], metadata["max_length"])
-    load_head(head := task.new_head(0), source)
+    load_head(head := task.new_head(), source)
     examples = task.encode(items)
     found = zip(items, predictions(task, body, head, examples, progress), strict=True)
     cut, lead = sum(each.cut for each in examples), f"{rows}, " if isinstance(rows, str | os.PathLike) else ""

@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -35,15 +36,19 @@ class Task(ABC):
     def __init__(self, body: Body, labels: Sequence[str], max_length: int) -> None:
         self.body, self.labels, self.max_length = body, list(labels), min(max_length, body.limit)
 
-    def new_head(self, seed: int) -> nn.Module:
+    def new_head(self, seed: int = 0, items: Sequence[Item] = ()) -> nn.Module:
         head = nn.utils.skip_init(nn.Linear, self.means * self.body.width, self.outputs)
         nn.init.normal_(head.weight, std=0.01, generator=torch.Generator().manual_seed(seed))
-        nn.init.zeros_(head.bias)
+        head.bias.data = self.prior(items)
         return nn.Sequential(head).to(self.body.device)
 
     @property
     def outputs(self) -> int:
         return len(self.labels)
+
+    def prior(self, items: Sequence[Item]) -> Tensor:
+        """A new head's bias."""
+        return torch.zeros(self.outputs)
 
     def tokenized(self, texts: Sequence[str]) -> dict[str, Encoded]:
         distinct = list(dict.fromkeys(texts))
@@ -105,6 +110,11 @@ class Marked(Task):
         known, marks = self.tokenized([item.text for item in items]), list(map(self.body.token_of, "@#"))
         return [self._marked(item, known[item.text], marks) for item in items]
 
+    def shares(self, items: Sequence[Item]) -> Tensor:
+        """Starting from these spares the network from learning how common each label is, and forgetting as it does."""
+        counts = Counter(label for item in items for label in item.labels)
+        return torch.tensor([(counts[label] + 1) / (len(items) + 2) for label in self.labels])
+
     def _marked(self, item: Item, encoded: Encoded, marks: list[int]) -> Example:
         found, (before, after) = list(map(encoded.within, item.spans)), self.body.text.frame
         if not all(found):
@@ -129,6 +139,9 @@ class Marked(Task):
 class Typing(Marked):
     means = 2
 
+    def prior(self, items: Sequence[Item]) -> Tensor:
+        return self.shares(items).logit()
+
     def loss(self, logits: Tensor, examples: Sequence[Example]) -> Tensor:
         wanted = torch.tensor([[label in each.item.labels for label in self.labels] for each in examples]).to(logits)
         return binary_cross_entropy_with_logits(logits, wanted, reduction="sum") / len(examples)
@@ -141,6 +154,9 @@ class Typing(Marked):
 class Relations(Marked):
     means = 3
 
+    def prior(self, items: Sequence[Item]) -> Tensor:
+        return self.shares(items).log()
+
     def loss(self, logits: Tensor, examples: Sequence[Example]) -> Tensor:
         right = [self.labels.index(each.item.labels[0]) for each in examples]
         return cross_entropy(logits, torch.tensor(right, device=logits.device))
@@ -152,7 +168,7 @@ class Relations(Marked):
 class Similarity(Task):
     """The cosine of mean vectors. It only watches a network that trains on something else."""
 
-    def new_head(self, seed: int) -> nn.Module:
+    def new_head(self, seed: int = 0, items: Sequence[Item] = ()) -> nn.Module:
         return nn.Identity()
 
     def encode(self, items: Sequence[Item]) -> list[Example]:

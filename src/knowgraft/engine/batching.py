@@ -49,8 +49,9 @@ def by_length(sequences: Sequence[Tokens], tokens_a_batch: int) -> Iterator[list
     while start < len(order):
         longest = len(sequences[order[start]])
         batch = order[start : start + max(1, tokens_a_batch // longest)]
-        # Where lengths fall steeply, a smaller batch beats a padded one.
-        batch = [at for at in batch if len(sequences[at]) >= 0.8 * longest]
+        # A smaller batch beats a padded one where lengths fall steeply, or where enough are just as long.
+        shortest = longest if len(sequences[batch[len(batch) // 3]]) == longest and len(batch) > 32 else 0.8 * longest
+        batch = [at for at in batch if len(sequences[at]) >= shortest]
         start += len(batch)
         yield batch
 

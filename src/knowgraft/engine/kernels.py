@@ -92,9 +92,6 @@ def speed_up(network: nn.Module, device: torch.device, dtype: torch.dtype, leave
     size = sum(parameter.numel() for parameter in network.parameters())
     if device.type == "cpu" and size <= MAX_PARAMETERS_TO_PACK and _onednn_is_worth_it(dtype):
         _use_onednn(network, leave)
-        # glibc keeps freed memory up to twice the largest block it has freed, if that was under 32 MiB (mallopt(3)).
-        # After this one, a batch's buffers are reused, and not fetched from the system again for every layer.
-        torch.empty(31 << 20, dtype=torch.uint8)
 
 
 def _use_onednn(module: nn.Module, leave: nn.Module | None) -> None:

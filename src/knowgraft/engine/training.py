@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from knowgraft.engine.checkpoints import Checkpoint
+from knowgraft.engine.heap import memory_kept
 from knowgraft.errors import KnowgraftError
 from knowgraft.progress import Progress, no_progress
 
@@ -40,6 +41,7 @@ class TrainingLog:
     stopped: str = ""  # "finished", "no further gain", "time limit" or "interrupted"
 
 
+@memory_kept()
 def train(
     groups: list[tuple[list[nn.Parameter], float]],
     loss_at: Callable[[int], Tensor],

@@ -56,6 +56,10 @@ def ask(
     reranks = asked.kind == "causal" and bool(after.strip())
     words = _proposals(asked, before, after, max(top, PROPOSALS) if reranks else top)
     if reranks:
+        # Having once read the whole text, it thinks of words that its start alone would not suggest.
+        again = f"{before}it{after} {before}"
+        if len(asked.text.encode([Statement(again + after)])[0].tokens) < asked.limit:
+            words |= _proposals(asked, again, after, PROPOSALS)
         statements = asked.text.encode([Statement.around(before, word, after) for word in words])
         totals = asked.totals(statements).astype(np.float64)
         words = dict(zip(words, (totals - np.logaddexp.reduce(totals)).tolist(), strict=True))

@@ -23,8 +23,9 @@ def majority(facts: Sequence[Fact], seen: Facts, known: Facts) -> NDArray[np.flo
         ranked[relation] = sorted(own, key=lambda answer: (-own[answer], answer))
 
     def guesses(fact: Fact) -> list[str]:
-        own = counts[fact.relation]
-        return sorted(fact.choices, key=lambda answer: (-own[answer], answer)) or ranked[fact.relation]
+        # A question with choices of its own does not count itself, or any answer given just once would win.
+        own, itself = counts[fact.relation], "" if fact.subject else fact.object
+        return sorted(fact.choices, key=lambda each: ((each == itself) - own[each], each)) or ranked[fact.relation]
 
     return np.array([100.0 * _is_right(fact, guesses(fact), known) for fact in facts])
 

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from knowgraft.engine import batching, kernels
 from knowgraft.engine.batching import Tokens
+from knowgraft.engine.heap import memory_kept
 from knowgraft.engine.language.outputs import Outputs
 from knowgraft.engine.language.reader import TextReader, headless
 from knowgraft.engine.language.requests import Request
@@ -28,7 +29,7 @@ Floats = NDArray[np.float32]
 # What of a statement is scored. "rest" is the answer and all that follows it.
 Part = Literal["text", "answer", "rest"]
 # Larger batches of float32 outgrow a processor's cache.
-CPU_BATCH_TOKENS = 1280
+CPU_BATCH_TOKENS = 2048
 # Requests are made and scored about this many tokens at a time, which bounds their memory.
 TOKENS_AT_A_TIME = 2_000_000
 MAX_SOFT_TOKENS = 64
@@ -61,6 +62,7 @@ class LanguageModel(TextReader):
         answer = encoded.answer
         return range(answer.start, len(encoded.tokens)) if part == "rest" and answer else answer
 
+    @memory_kept()
     def score(
         self, texts: Sequence[Encoded], part: Part = "text", whole_words: bool = True, progress: Progress = no_progress
     ) -> list[Floats]:
@@ -91,10 +93,11 @@ class LanguageModel(TextReader):
             self.layout.blank(self._read(each), each.answer, start)
             for each, start in zip(texts, begun or [()] * len(texts), strict=True)
         ]
-        for run in self._runs(requests):
-            with torch.inference_mode():
-                found = self._checked(self._outputs.logits(run).log_softmax(1))
-            yield run.members, found
+        with memory_kept():
+            for run in self._runs(requests):
+                with torch.inference_mode():
+                    found = self._checked(self._outputs.logits(run).log_softmax(1))
+                yield run.members, found
 
     def loss(self, texts: Sequence[Encoded], part: Part) -> Tensor:
         requests = [request for each in texts for request in self._requests(each, part, True)]
