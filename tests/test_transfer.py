@@ -166,6 +166,26 @@ def test_inoculation_shows_the_original_task_being_forgotten(pupil):
     assert max(before.score, after.original) < 10
 
 
+def test_an_original_task_of_another_kind_keeps_its_own_head(pupil):
+    alone = knowgraft.transfer("typing", made("typing"), pupil(), **QUICK).results[0]
+    options = QUICK | {"original": made("typing"), "original_task": "typing"}
+    result = knowgraft.transfer("choice", made("choice"), pupil(), **options)
+    assert (result.original["metric"], result.results[0].metric) == ("micro-F1", "accuracy")
+    assert result.results[0].original_before == alone.score
+
+
+def test_new_relations_are_scored_by_episodes(pupil, write, tmp_path):
+    def fewrel(names):
+        tokens = [[name, "in", other] for name in names for other in PEOPLE[:12]]
+        rows = [{"tokens": each, "h": ["", "", [[0]]], "t": ["", "", [[0]]]} for each in tokens]
+        return json.dumps({name: [row for row in rows if row["tokens"][0] == name] for name in names})
+
+    write("train_wiki.json", fewrel(PLACES))
+    write("val_wiki.json", fewrel(PEOPLE[12:18]))
+    (found,) = knowgraft.transfer("relations", tmp_path, pupil(), epochs=1).results
+    assert (found.metric, found.score > 90) == ("5-way 1-shot accuracy", True)
+
+
 def test_without_an_original_task_the_models_own_similarities_are_watched(pupil):
     (found,) = knowgraft.transfer("typing", made("typing"), pupil(), sizes=[4, 999], **QUICK).results
     assert [point.size for point in found.curve] == [

@@ -42,7 +42,7 @@ def general_similarity() -> Splits:
     lines, draw = read_lines(GENERAL_TEXT), np.random.default_rng(0)
     pairs = (draw.choice(len(lines), 2, replace=False) for _ in range(GENERAL_PAIRS))
     items = [Item("", lines[first], lines[second]) for first, second in pairs]
-    return Splits("similarity", "its own similarities of general text", [], [], items, [], SPEARMAN, [])
+    return Splits("similarity", "the model's earlier similarities of general text", [], [], items, [], SPEARMAN, [])
 
 
 @dataclass
@@ -58,7 +58,8 @@ class Course:
 
     def __post_init__(self) -> None:
         described = [
-            each and (each.describe() | {"source": "", "labels": each.labels}) for each in (self.splits, self.original)
+            each and (each.describe() | {"source": "", "labels": each.labels, "metric": each.metric.name})
+            for each in (self.splits, self.original)
         ]
         settings = asdict(self.recipe), self.options.precision, self.options.device
         self.store, self.resumed = self.store.within(self.source.revision, described, settings), 0

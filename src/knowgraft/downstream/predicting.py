@@ -10,6 +10,7 @@ from knowgraft.engine import EngineKeywords, EngineOptions, locate
 from knowgraft.errors import KnowgraftError
 from knowgraft.formats.grids import join_list
 from knowgraft.formats.spreadsheets import csv_bytes, xlsx_bytes
+from knowgraft.formats.tasks import READERS
 from knowgraft.knowledge.items import Item
 from knowgraft.output import StrPath, atomic_output, check_apart, check_output
 from knowgraft.progress import Progress, no_progress
@@ -60,7 +61,7 @@ def predict(
         check_apart(out, rows)
         check_output(out, overwrite)
     source = locate(model, options)
-    if not (metadata := source.metadata).keys() >= {"task", "labels", "max_length"}:
+    if (metadata := source.metadata).get("task") not in READERS:
         raise KnowgraftError(f"{source.name} is not tuned for a task. Give the folder that `transfer --out` wrote.")
     items = read_items(metadata["task"], rows, labelled=False)
 

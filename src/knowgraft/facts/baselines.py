@@ -44,7 +44,9 @@ def naive_bayes(
         counter = CountVectorizer(analyzer=pieces)
         answers, labels = np.unique([fact.object for fact in seen], return_inverse=True)
         classifier = MultinomialNB(alpha=0.1).fit(counter.fit_transform(fact.subject for fact in seen), labels)
-        chances = classifier.predict_joint_log_proba(counter.transform(facts[at].subject for at in places))
-        for at, row in zip(places, chances, strict=True):
-            hits[at] = 100 * _is_right(facts[at], map(str, answers[np.argsort(-row, kind="stable")]), known)
+        for some in np.array_split(places, -(-len(places) // 1000)):
+            chances = classifier.predict_joint_log_proba(counter.transform(facts[at].subject for at in some))
+            for at, row in zip(some, chances, strict=True):
+                guesses = (str(answers[each]) for each in np.argsort(-row, kind="stable"))
+                hits[at] = 100 * _is_right(facts[at], guesses, known)
     return hits

@@ -46,6 +46,8 @@ class Exam:
         self.facts, self.obstacles = self.prepared(facts)
         self.asked = [fact for fact, obstacle in zip(self.facts, self.obstacles, strict=True) if not obstacle]
         self.left_out = dict(Counter(filter(None, self.obstacles)).most_common())
+        pairs = zip(facts, self.facts, strict=True)
+        self.dropped_templates = {each for old, new in pairs for each in old.templates if each not in new.templates}
         if not self.asked:
             fix = "Use --answers closed" if self.is_open else "Add facts with other objects, or use --answers open"
             raise KnowgraftError(f"No fact of {known.source} can be asked: {next(iter(self.left_out))}. {fix}.")
@@ -87,6 +89,11 @@ class Exam:
         draw = random.Random(stable_hash("\0".join((*fact.question, fact.object))))
         drawn = draw.sample(objects, min(len(objects), self._choices + len(right)))
         return tuple(sorted([fact.object, *[each for each in drawn if each not in right][: self._choices - 1]]))
+
+    def notices(self) -> list[str]:
+        dropped = f"Templates left out as {ANSWER_FIRST}: {len(self.dropped_templates):,}."
+        facts = [f"Facts left out as {why}: {count:,}." for why, count in self.left_out.items()]
+        return facts + [dropped] * bool(self.dropped_templates)
 
     def describe(self) -> str:
         if self.is_open:

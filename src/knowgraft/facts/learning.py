@@ -12,13 +12,13 @@ from knowgraft.errors import KnowgraftError
 from knowgraft.facts import baselines
 from knowgraft.facts.answers import Answers
 from knowgraft.facts.ensembles import Weights, learn_weights, weighted_ranks
-from knowgraft.facts.exam import Exam, shuffle_key
+from knowgraft.facts.exam import Exam, sampled, shuffle_key
 from knowgraft.facts.soft import learn_soft_prompt, soft_ranks
 from knowgraft.formats.options import relation_name
 from knowgraft.knowledge.facts import Fact
 from knowgraft.progress import Progress
 
-MIN_TRAINING_FACTS = 4
+MIN_TRAINING_FACTS, MAX_TRAINING_FACTS = 4, 3000  # of one relation
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Prompts:
         }
         worded = [
             replace(fact, templates=self.templates[fact.relation][:1], choices=self._choices(fact, tested))
-            for fact in sorted(training, key=shuffle_key)
+            for fact in sorted(sampled(training, MAX_TRAINING_FACTS), key=shuffle_key)
             if fact.relation in self.templates
         ]
         usable = exam.known.having(fact for fact, why in zip(*exam.prepared(worded), strict=True) if not why)

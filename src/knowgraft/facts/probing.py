@@ -85,7 +85,7 @@ def probe_facts(
     if uhn := uhn or bool(person_names or name_model):
         marking.filter_names(namer, nouns)
     results = [marking.mark(source) for source in sources]
-    notices = [*known.notices, *(f"Facts left out as {why}: {count:,}." for why, count in exam.left_out.items())]
+    notices = [*known.notices, *exam.notices()]
     if prompts and prompts.untrained:
         notices.append(
             f"With too few training facts, these keep their manual templates: {', '.join(prompts.untrained)}."

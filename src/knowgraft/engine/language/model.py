@@ -87,7 +87,7 @@ class LanguageModel(TextReader):
     def totals(self, texts: Sequence[Encoded], part: Part = "text", progress: Progress = no_progress) -> Floats:
         return np.array([each.sum() for each in self.score(texts, part, progress=progress)], np.float32)
 
-    def fill(self, texts: Sequence[Encoded], begun: Sequence[Tokens] = ()) -> Iterator[tuple[list[int], Floats]]:
+    def fill(self, texts: Sequence[Encoded], begun: Sequence[Tokens] = ()) -> Iterator[tuple[list[int], list[Floats]]]:
         """Some of the texts at a time, and each token's log-probability where their answers are, after `begun`."""
         requests = [
             self.layout.blank(self._read(each), each.answer, start)
@@ -96,13 +96,15 @@ class LanguageModel(TextReader):
         with memory_kept():
             for run in self._runs(requests):
                 with torch.inference_mode():
-                    found = self._checked(self._outputs.logits(run).log_softmax(1))
-                yield run.members, found
+                    logits, rows = self._outputs.logits(run)
+                    found = self._checked(logits.log_softmax(1))
+                yield run.members, [found[row] for row in rows.tolist()]
 
     def loss(self, texts: Sequence[Encoded], part: Part) -> Tensor:
         requests = [request for each in texts for request in self._requests(each, part, True)]
         run = next(plain_runs(requests, None))
-        return torch.nn.functional.cross_entropy(self._outputs.logits(run), self._targets(requests, run))
+        logits, rows = self._outputs.logits(run)
+        return torch.nn.functional.cross_entropy(logits[rows], self._targets(requests, run))
 
     @property
     def vector_scale(self) -> float:

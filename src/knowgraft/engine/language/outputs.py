@@ -33,10 +33,10 @@ class Outputs:
             self._narrows = self._layers[-1].get_submodule(after_attention)
         self._is_linear: bool | None = None
 
-    def logits(self, run: Run) -> Tensor:
-        """A row for each of the run's places."""
+    def logits(self, run: Run) -> tuple[Tensor, Tensor]:
+        """A row for each distinct place, and which row each of the run's places has."""
         distinct, rows = self._distinct(run)
-        return self._forward(run, distinct)[rows]
+        return self._forward(run, distinct), rows
 
     def log_probabilities(self, run: Run, targets: Tensor) -> Tensor:
         distinct, rows = self._distinct(run)
