@@ -38,8 +38,15 @@ def lama(data):
 
 
 def bear(data):
-    found = probed("BEAR", data / "bear", "gpt2")
-    print("Over facts:", found.over_facts, "By kind:", [(part.name, part.scores["P@1"]) for part in found.by_kind])
+    for template in range(3):
+        found = probed(f"BEAR, template {template}", data / "bear", "gpt2", template=template)
+        row(
+            "over facts",
+            "",
+            "",
+            found.over_facts["P@1"],
+            *(f"{part.name} {part.scores['P@1']:.1f}" for part in found.by_kind),
+        )
 
 
 def others(data):
@@ -47,7 +54,7 @@ def others(data):
     probed("oLMpics, 100 facts a task", data / "olmpics", BERT, limit=100)
 
 
-def prompts(data):
+def prompts(data, learn="select,ensemble"):
     with tempfile.TemporaryDirectory() as folder, tarfile.open(data / "lpaqa/TREx_train.tar.gz") as archive:
         archive.extractall(folder, filter="data")
         training = knowgraft.read_facts(Path(folder, "TREx_train"))
@@ -59,7 +66,7 @@ def prompts(data):
             limit=200,
             train=training,
             candidates=sorted((data / "lpaqa/prompt").glob("*/")),
-            learn="select,ensemble,soft",
+            learn=learn,
         )
     )
     show("T-REx, 200 facts a relation", BERT, result, seconds)
@@ -70,10 +77,14 @@ def prompts(data):
         row(*cells)
 
 
+def soft(data):
+    prompts(data, "soft")
+
+
 def lmscorer(data):
     forest = knowgraft.read_taxonomy(subtrees(data, "test"))
-    some = forest.subset(forest.trees < 20)
-    header("first 20 test subtrees", "P-A", "All")
+    some = forest.subset(forest.trees < 12)
+    header("first 12 test subtrees", "P-A", "All")
     for model, method in ((BERT, "vectors"), (BERT, "lmscorer"), ("gpt2", "lmscorer")):
         scores = knowgraft.probe_hierarchy(some, model, method=method).results[0].scores
         row(f"{model}, {method}", scores["P-A"], scores["All"])
@@ -83,7 +94,7 @@ def lmscorer(data):
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (lama, bear, others, prompts, lmscorer)}
+    parts = {each.__name__: each for each in (lama, bear, others, prompts, soft, lmscorer)}
     arguments = parser(__doc__)
     arguments.add_argument("parts", nargs="+", choices=parts)
     options = arguments.parse_args()

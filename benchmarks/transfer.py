@@ -18,7 +18,7 @@ BERT = "bert-base-uncased"
 
 def published(options):
     header("task", "metric", "test", "by seed", "dev", "seconds of training a seed")
-    for task, data, seeds in (("typing", "open_entity", 3), ("relations", "semeval2010_task8", 1)):
+    for task, data, seeds in (("typing", "open_entity", 1), ("relations", "semeval2010_task8", 1)):
         (found,) = knowgraft.transfer(task, options.data / data, BERT, seeds=seeds).results
         by_seed = ", ".join(f"{each:.1f}" for each in found.by_seed)
         row(data, found.metric, with_interval(found.score, found.interval), by_seed, found.dev, found.seconds / seeds)
@@ -55,7 +55,7 @@ def teaching(options):
     for task, data, settings in (
         ("similarity", "stsb", {}),
         ("choice", "mcqa_wordnet/hypernymy", {"sizes": [1000], "epochs": 1, "seeds": 3}),
-        ("choice", "race", {"max_length": 160, "epochs": 1, "seeds": 3}),
+        ("choice", "race", {"max_length": 128, "epochs": 1, "seeds": 3}),
     ):
         for label, found in knowgraft.transfer(task, options.data / data, models, **settings).labelled:
             against = found.against_first

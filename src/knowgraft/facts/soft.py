@@ -14,9 +14,9 @@ from knowgraft.facts.answers import Answers, ClosedAnswers
 from knowgraft.facts.grading import replies_to
 from knowgraft.knowledge.facts import Fact, Facts
 
-BATCH, EPOCHS, MAX_STEPS, MAX_DEV = 16, 3, 160, 100
+BATCH, EPOCHS, MAX_STEPS, MAX_DEV = 16, 8, 240, 100
 # As a share of the size of the model's word vectors, which differs a hundredfold between families.
-RATE = 0.2
+RATE = 0.1
 
 
 def learn_soft_prompt(
