@@ -37,16 +37,15 @@ def lama(data):
             row(f"{name}, {part.name}", BERT, f"{part.facts:,}", with_interval(part.scores["P@1"], part.interval))
 
 
-def bear(data):
-    for template in range(3):
+def bear(data, templates=(0,)):
+    for template in templates:
         found = probed(f"BEAR, template {template}", data / "bear", "gpt2", template=template)
-        row(
-            "over facts",
-            "",
-            "",
-            found.over_facts["P@1"],
-            *(f"{part.name} {part.scores['P@1']:.1f}" for part in found.by_kind),
-        )
+        kinds = (f"{part.name} {part.scores['P@1']:.1f}" for part in found.by_kind)
+        row("over facts", "", "", found.over_facts["P@1"], *kinds)
+
+
+def bear_reworded(data):
+    bear(data, (1, 2))
 
 
 def others(data):
@@ -54,7 +53,7 @@ def others(data):
     probed("oLMpics, 100 facts a task", data / "olmpics", BERT, limit=100)
 
 
-def prompts(data, learn="select,ensemble"):
+def prompts(data, learn="select,ensemble", on_half=False):
     with tempfile.TemporaryDirectory() as folder, tarfile.open(data / "lpaqa/TREx_train.tar.gz") as archive:
         archive.extractall(folder, filter="data")
         training = knowgraft.read_facts(Path(folder, "TREx_train"))
@@ -64,7 +63,7 @@ def prompts(data, learn="select,ensemble"):
             BERT,
             vocabulary=data / "lama/common_vocab_cased.txt",
             limit=200,
-            train=training,
+            train=None if on_half else training,
             candidates=sorted((data / "lpaqa/prompt").glob("*/")),
             learn=learn,
         )
@@ -81,6 +80,10 @@ def soft(data):
     prompts(data, "soft")
 
 
+def soft_on_half(data):
+    prompts(data, "soft", on_half=True)
+
+
 def lmscorer(data):
     forest = knowgraft.read_taxonomy(subtrees(data, "test"))
     some = forest.subset(forest.trees < 12)
@@ -94,7 +97,7 @@ def lmscorer(data):
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (lama, bear, others, prompts, soft, lmscorer)}
+    parts = {each.__name__: each for each in (lama, bear, bear_reworded, others, prompts, soft, soft_on_half, lmscorer)}
     arguments = parser(__doc__)
     arguments.add_argument("parts", nargs="+", choices=parts)
     options = arguments.parse_args()
