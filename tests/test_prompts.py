@@ -12,7 +12,7 @@ import knowgraft
 from knowgraft import KnowgraftError
 from knowgraft.engine import EngineOptions, locate, rewriting
 from knowgraft.engine.language import LanguageModel
-from knowgraft.facts import wording
+from knowgraft.facts import soft, wording
 from knowgraft.facts.ensembles import fitted_weights
 from knowgraft.knowledge.verbaliser import fill
 
@@ -39,7 +39,8 @@ def knowing(speaker, tmp_path_factory):
     return folder
 
 
-def test_learned_prompts_draw_out_what_the_manual_one_misses(knowing, tmp_path):
+def test_learned_prompts_draw_out_what_the_manual_one_misses(knowing, monkeypatch):
+    monkeypatch.setattr(soft, "RATE", 0.4)  # this model was trained against the manual template, so there is far to go
     candidates = {"Home": ["[Y] was [X].", GOOD, "[X] likes a a [Y]."]}
     options = {"candidates": candidates, "learn": "select,ensemble,soft", "precision": "float32"}
     result = knowgraft.probe_facts(FACTS[:8], knowing, train=FACTS, **options)

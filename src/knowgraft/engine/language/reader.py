@@ -28,7 +28,9 @@ class TextReader:
         self.auto_class, layout = _KINDS[self.kind]
         self.layout = layout(self.text, config, source.name)
         self.positions = batching.position_limit(config.get_text_config())
-        self.limit: int = min(self.text.tokenizer.model_max_length, self.positions) - self.layout.extra
+        # A causal model's tokenizer may state the length of its last fine-tuning, which is no limit of the network.
+        stated = self.positions if self.kind == "causal" else self.text.tokenizer.model_max_length
+        self.limit: int = min(stated, self.positions) - self.layout.extra
 
 
 def _kind_of(config: Any, source: ModelSource) -> str:
