@@ -107,10 +107,8 @@ def build(
         )
     else:
         embedded = Terms.embedded(listed, embedder, progress)
-        (parents, confidences), precision = (
-            arrange(embedded, top, tree, examples, embedder, progress),
-            embedded.precision,
-        )
+        parents, confidences = arrange(embedded, top, tree, examples, embedder, progress)
+        precision = embedded.precision
     built = replace(listed, edges=np.column_stack([np.arange(len(listed)), parents])[parents >= 0])
     edges = _outline(built, confidences.tolist())
     built = Taxonomy.from_concepts(built[edge.id] for edge in edges)

@@ -34,7 +34,9 @@ def batch_tokens(device: torch.device) -> int:
 
 
 def first_position(config: Any) -> int:
-    return int(config.pad_token_id) + 1 if PACKABLE.get(config.model_type) else 0
+    if not PACKABLE.get(config.model_type):
+        return 0
+    return 2 if config.model_type == "mpnet" else int(config.pad_token_id) + 1  # MPNet's padding index is fixed
 
 
 def position_limit(config: Any) -> int:
