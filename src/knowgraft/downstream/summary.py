@@ -8,10 +8,7 @@ from knowgraft.downstream.data import Splits
 from knowgraft.downstream.metrics import Counts
 from knowgraft.downstream.outcome import Part
 from knowgraft.knowledge import stable_hash
-from knowgraft.stats import Estimate, estimate, resampling_weights
-
-# More texts than this are pooled at random for resampling.
-MAX_UNITS = 256
+from knowgraft.stats import Estimate, estimate, resampling_units, resampling_weights
 
 
 class Summary:
@@ -19,7 +16,7 @@ class Summary:
 
     def __init__(self, splits: Splits, seed: int) -> None:
         self.metric, self._parts = splits.metric, np.array([item.part for item in splits.test])
-        self._units = np.unique([stable_hash(item.group) for item in splits.test], return_inverse=True)[1] % MAX_UNITS
+        self._units = resampling_units([stable_hash(item.group) for item in splits.test])
         self._weights = resampling_weights(self._units.max() + 1, seed)
 
     def by_seed(self, counts: Counts) -> Counts:

@@ -13,11 +13,9 @@ from knowgraft.facts.outcome import Method, Part, Wording
 from knowgraft.knowledge import Indices, stable_hash
 from knowgraft.knowledge.facts import KINDS, Relation
 from knowgraft.knowledge.verbaliser import fill
-from knowgraft.stats import Interval, percentile_interval, resampling_weights
+from knowgraft.stats import Interval, percentile_interval, resampling_units, resampling_weights
 
 Values = NDArray[np.float64]  # one for each asked fact
-# More subjects than this are pooled at random for resampling.
-MAX_UNITS = 256
 
 
 class Figures:
@@ -29,7 +27,7 @@ class Figures:
         self.places = dict(zip(numbers, np.split(order, np.cumsum(np.bincount(self._relations))[:-1]), strict=True))
         # Facts about one subject rise and fall together, so they are drawn together.
         subjects = [stable_hash(fact.subject or fact.templates[0]) for fact in self.facts]
-        self._units = np.unique(subjects, return_inverse=True)[1] % MAX_UNITS
+        self._units = resampling_units(subjects)
         self._weights = resampling_weights(self._units.max() + 1, seed)
         self.everything = np.arange(len(self.facts))
         self.majority = baselines.majority(self.facts, exam.known.having(self.facts), exam.known)

@@ -29,12 +29,10 @@ from knowgraft.hierarchy.texts import texts_of
 from knowgraft.hierarchy.violations import worst_violations
 from knowgraft.knowledge import Indices, Taxonomy, stable_hash
 from knowgraft.progress import Progress, no_progress
-from knowgraft.stats import percentile_interval, resampling_weights
+from knowgraft.stats import percentile_interval, resampling_units, resampling_weights
 
 RESAMPLING_UNITS = ("auto", "trees", "concepts")
 MIN_TREES = 30
-# More units than this are pooled at random. The bootstrap holds, and a saved result stays small.
-MAX_UNITS = 256
 MAX_BRANCHES = 200
 MAX_PAIRS = 5e11
 SAMPLE_CONCEPTS = 3000
@@ -135,7 +133,7 @@ class Exam:
             largest = np.zeros(trees.max() + 1, dtype=np.int64)
             np.maximum.at(largest, trees, keys)
             keys = largest[trees]
-        return np.unique(keys, return_inverse=True)[1] % MAX_UNITS
+        return resampling_units(keys)
 
     def _by_unit(self, counts: Indices) -> Indices:
         return _summed(counts[self.anchors], self._units)

@@ -1,6 +1,6 @@
 """Intervals, significance and ranking metrics."""
 
-from knowgraft.stats.intervals import Interval, percentile_interval, resampling_weights
+from knowgraft.stats.intervals import Interval, percentile_interval, resampling_units, resampling_weights
 from knowgraft.stats.ranking import average_precision, calibration_error, spearman
 from knowgraft.stats.significance import Estimate, almost_stochastic_dominance, estimate, holm
 
@@ -13,6 +13,7 @@ __all__ = [
     "estimate",
     "holm",
     "percentile_interval",
+    "resampling_units",
     "resampling_weights",
     "spearman",
 ]

@@ -1,10 +1,17 @@
 """95% bootstrap intervals."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Interval = tuple[float, float]
 RESAMPLES = 2000
+# More units than this are pooled at random. The bootstrap holds, and a saved result stays small.
+MAX_UNITS = 256
+
+
+def resampling_units(hashes: ArrayLike) -> NDArray[np.int64]:
+    """Each row's unit, from 0. Rows with equal hashes are drawn together."""
+    return np.unique(hashes, return_inverse=True)[1] % MAX_UNITS
 
 
 def resampling_weights(units: int, seed: int) -> NDArray[np.float64]:
