@@ -31,9 +31,21 @@ if TYPE_CHECKING:
     from knowgraft.hierarchy.hypernymy import score_isa as score_isa
     from knowgraft.hierarchy.probing import probe_hierarchy as probe_hierarchy
     from knowgraft.hierarchy.teaching import teach_hierarchy as teach_hierarchy
+    from knowgraft.inject.embedding import embed_entities as embed_entities
+    from knowgraft.inject.flagging import flag as flag
+    from knowgraft.inject.linking import link as link
+    from knowgraft.inject.teaching import teach_facts as teach_facts
     from knowgraft.knowledge import Concept as Concept
     from knowgraft.knowledge import Graph as Graph
     from knowgraft.knowledge import Taxonomy as Taxonomy
+    from knowgraft.memory.api import Memory as Memory
+    from knowgraft.memory.commands import memory_add as memory_add
+    from knowgraft.memory.commands import memory_ask as memory_ask
+    from knowgraft.memory.commands import memory_info as memory_info
+    from knowgraft.memory.commands import memory_perplexity as memory_perplexity
+    from knowgraft.memory.commands import memory_remove as memory_remove
+    from knowgraft.memory.commands import memory_set as memory_set
+    from knowgraft.memory.commands import memory_train as memory_train
     from knowgraft.reasoning.filtering import filter as filter
     from knowgraft.reasoning.generating import generate_reasoning as generate_reasoning
     from knowgraft.reasoning.probing import probe_reasoning as probe_reasoning
@@ -45,6 +57,7 @@ _HOMES = {
     "Concept": "knowledge",
     "Graph": "knowledge",
     "KnowgraftError": "errors",
+    "Memory": "memory.api",
     "Taxonomy": "knowledge",
     "apply": "curate.applying",
     "ask": "facts.asking",
@@ -54,11 +67,21 @@ _HOMES = {
     "convert": "files",
     "demo": "hierarchy.demonstration",
     "embed": "engine",
+    "embed_entities": "inject.embedding",
     "filter": "reasoning.filtering",
+    "flag": "inject.flagging",
     "generate_reasoning": "reasoning.generating",
     "generate_templates": "facts.wording",
     "hypernyms": "curate.discovering",
     "info": "files",
+    "link": "inject.linking",
+    "memory_add": "memory.commands",
+    "memory_ask": "memory.commands",
+    "memory_info": "memory.commands",
+    "memory_perplexity": "memory.commands",
+    "memory_remove": "memory.commands",
+    "memory_set": "memory.commands",
+    "memory_train": "memory.commands",
     "place": "curate.placing",
     "predict": "downstream.predicting",
     "probe_facts": "facts.probing",
@@ -70,6 +93,7 @@ _HOMES = {
     "read_taxonomy": "formats",
     "score": "facts.scoring",
     "score_isa": "hierarchy.hypernymy",
+    "teach_facts": "inject.teaching",
     "teach_hierarchy": "hierarchy.teaching",
     "teach_reasoning": "reasoning.teaching",
     "transfer": "downstream.transferring",

@@ -4,10 +4,10 @@ import io
 import signal
 import sys
 
-from knowgraft.cli import commands, curating, facts, reasoning, transfer
+from knowgraft.cli import commands, curating, facts, injecting, memory, reasoning, transfer
 from knowgraft.cli.groups import app
 
-__all__ = ["app", "commands", "curating", "facts", "main", "reasoning", "transfer"]
+__all__ = ["app", "commands", "curating", "facts", "injecting", "main", "memory", "reasoning", "transfer"]
 
 
 def main() -> None:

@@ -81,6 +81,9 @@ def probe_facts(
     choices: Annotated[int, option("The size of closed sets made from a relation's objects.")] = DEFAULT_CHOICES,
     scored: Annotated[str, option("What of a closed answer is scored: auto, statement or answer.")] = "auto",
     k: Annotated[int, option("The k of P@k.", "-k")] = 10,
+    memory: Annotated[
+        Path | None, option("Answer with this memory, and by default its model.", metavar="STORE")
+    ] = None,
     details: Annotated[Path | None, option("Write each fact's ranks and scores, as JSON Lines.")] = None,
     uhn: Annotated[bool, option("Also score without names that give the answer away.", "--uhn", panel="Names")] = False,
     person_names: Annotated[str | None, option("Relations of people: born_in=city,...", panel="Names")] = None,
@@ -95,7 +98,7 @@ def probe_facts(
     run(
         lambda progress: knowgraft.probe_facts(
             facts,
-            models_of(model, more_models, DEFAULT_LANGUAGE_MODEL),
+            models_of(model, more_models) if model or more_models else None,
             templates=templates,
             template=template,
             relations=relations,
@@ -111,6 +114,7 @@ def probe_facts(
             learn=learn,
             train=train,
             candidates=candidates,
+            memory=memory,
             details=details,
             overwrite=output.overwrite,
             progress=progress,

@@ -28,10 +28,10 @@ Sentence = Annotated[str, option("For --method lmscorer: how to say that [X] is 
 training_option = functools.partial(option, panel="Training")
 
 
-def models_of(named: list[str] | None, more: list[str] | None, default: str = DEFAULT_MODEL) -> list[str]:
+def models_of(named: list[str] | None, more: list[str] | None) -> list[str]:
     if more and not named:
         raise typer.BadParameter(f"Unexpected {more[0]!r}. Put --model before the models' names.")
-    return [*(named or [default]), *(more or [])]
+    return [*(named or [DEFAULT_MODEL]), *(more or [])]
 
 
 _reading = functools.partial(option, panel="Reading")

@@ -12,10 +12,10 @@ from knowgraft.downstream.metrics import Metric
 from knowgraft.errors import KnowgraftError
 from knowgraft.formats.grids import WORKBOOKS
 from knowgraft.formats.options import name_key
-from knowgraft.formats.reading import collector_paused
 from knowgraft.formats.rows import JSON_SUFFIXES
 from knowgraft.formats.tasks import READERS
 from knowgraft.formats.tasks.fields import SPLITS
+from knowgraft.garbage import collector_paused
 from knowgraft.knowledge import stable_hash
 from knowgraft.knowledge.items import Item, digest
 

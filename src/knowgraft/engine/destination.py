@@ -13,7 +13,7 @@ from knowgraft.output import StrPath, check_output, check_replaceable
 class Destination:
     """Checked before any work is done."""
 
-    def __init__(self, out: StrPath, overwrite: bool, resume: bool, inputs: Iterable[StrPath]) -> None:
+    def __init__(self, out: StrPath, overwrite: bool, resume: bool, inputs: Iterable[object]) -> None:
         folder = check_output(out, overwrite=True, folder=True)
         self._checkpoints = folder.with_name(folder.name + ".checkpoint")
         self.resuming = resume and bool(self._checkpoint_files())

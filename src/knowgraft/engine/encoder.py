@@ -22,6 +22,8 @@ from knowgraft.progress import Progress, no_progress
 
 class Encoder:
     def __init__(self, source: ModelSource, options: EngineOptions) -> None:
+        if source.is_grafted:
+            raise KnowgraftError(f"{source.name} has entity vectors, which embedding cannot use. Give a model without.")
         self.source, self.options = source, options
         self.device = kernels.choose_device(options.device)
         self.pipeline: Any = load_pipeline(source, options, self.device)

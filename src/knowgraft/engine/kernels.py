@@ -14,7 +14,7 @@ from knowgraft.errors import KnowgraftError
 
 # Packed weights are a second copy, which larger networks cannot afford.
 MAX_PARAMETERS_TO_PACK = 600_000_000
-_TYPICAL_ROWS = 1024
+_TYPICAL_ROWS, _LARGE_PRODUCT = 1024, 400_000
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 
 
@@ -34,9 +34,9 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
-def choose_precision(wanted: str, network: nn.Module, device: torch.device) -> str:
-    # Causal models carry a few huge activations, beside which bfloat16 loses the rest.
-    causal = any(getattr(module, "is_causal", False) for module in network.modules())
+def choose_precision(wanted: str, network: nn.Module, device: torch.device, learning: bool = False) -> str:
+    # Causal models carry a few huge activations, beside which bfloat16 loses the rest. Learning keeps those in float32.
+    causal = not learning and any(getattr(module, "is_causal", False) for module in network.modules())
     return wanted if wanted != "auto" else "bfloat16" if has_fast_bfloat16(device) and not causal else "float32"
 
 
@@ -107,3 +107,11 @@ def _use_onednn(module: nn.Module, leave: nn.Module | None) -> None:
             if parts.get("c_fc") is Conv1D and parts.get("act") is NewGELUActivation:
                 child.c_fc, child.act = OneDnnLinear(child.c_fc, gelu="tanh"), nn.Identity()
             _use_onednn(child, leave)
+
+
+def affine(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """One product on the CPU. oneDNN compiles a kernel for each new shape, which only a large product repays."""
+    if len(inputs) * len(weight) >= _LARGE_PRODUCT and _onednn_is_worth_it(inputs.dtype):
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+        return outputs
+    return torch.addmm(bias, inputs, weight.T)

@@ -12,6 +12,7 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
 
 from knowgraft.engine.adapters import merge_adapter
+from knowgraft.engine.grafts.storing import load_graft
 from knowgraft.engine.locating import ModelSource, locate
 from knowgraft.engine.options import EngineOptions
 from knowgraft.errors import KnowgraftError
@@ -98,6 +99,8 @@ def load_network(
             source.path, output_loading_info=True, **trust, **_weight_options(options), **settings
         )
     merge_adapter(network)
+    if source.is_grafted:
+        load_graft(network, load_tokenizer(source, options), source)
     return network.eval(), sorted(report["missing_keys"])
 
 
@@ -120,6 +123,8 @@ def load_pipeline(source: ModelSource, options: EngineOptions, device: torch.dev
         return pipeline.eval()
     _check_tokenizer(first.tokenizer, source)
     merge_adapter(first.model)
+    if source.is_grafted:
+        load_graft(first.model, first.tokenizer, source)
     plain = not source.read_json("modules.json")
     if plain:
         # A model with no pipeline of its own reads the text as it is, not as a turn in a chat.

@@ -51,6 +51,11 @@ class ModelSource:
             raise KnowgraftError(f"{self.name} was written by a newer knowgraft. Upgrade knowgraft to use it.")
         return found
 
+    @property
+    def is_grafted(self) -> bool:
+        """Whether `teach facts` gave it entity vectors."""
+        return bool(self.metadata.get("graft"))
+
 
 def listed_models(model: StrPath | Sequence[StrPath]) -> list[StrPath]:
     names = [model] if isinstance(model, str | os.PathLike) else list(model)

@@ -47,6 +47,11 @@ class Retained:
         return [row for row in rows if row[2] is not None]
 
 
+def general_sentences(measured: bool) -> list[str]:
+    lines = GENERAL_TEXT.read_text(encoding="utf-8").splitlines()[1:]
+    return [line for at, line in enumerate(lines) if (at % MEASURED_EVERY == 0) == measured]
+
+
 def distillation_loss(vectors: Tensor, targets: Tensor) -> Tensor:
     return (1 - functional.cosine_similarity(vectors, targets)).mean()
 
@@ -64,8 +69,7 @@ class Retention:
         weight: float,
     ) -> None:
         shuffler = random.Random(0)
-        general = GENERAL_TEXT.read_text(encoding="utf-8").splitlines()[1:]
-        self._general = general[::MEASURED_EVERY]
+        general, self._general = general_sentences(measured=False), general_sentences(measured=True)
         self._pairs = list(keep_pairs[::MEASURED_EVERY][:MAX_MEASURED])
         if len(self._pairs) < MIN_MEASURED:
             self._pairs = []

@@ -10,6 +10,7 @@ from torch import nn
 
 from knowgraft import __version__
 from knowgraft.engine.encoder import Encoder
+from knowgraft.engine.grafts.storing import saved_apart
 from knowgraft.engine.loading import quiet_libraries
 from knowgraft.engine.locating import METADATA_FILE, MODEL_FORMAT_VERSION, ModelSource
 from knowgraft.errors import KnowgraftError
@@ -37,8 +38,10 @@ def save_network(
     head: nn.Module | None = None,
 ) -> None:
     with atomic_output(out, overwrite, folder=True) as staged, quiet_libraries():
-        network.save_pretrained(staged)
+        with saved_apart(network, staged) as graft:
+            network.save_pretrained(staged)
         tokenizer.save_pretrained(staged)
+        metadata = metadata | graft
         _complete(staged, head, metadata, card)
 
 

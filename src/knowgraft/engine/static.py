@@ -26,7 +26,7 @@ def embed(source: ModelSource, texts: Sequence[str], seed: int, notices: list[st
         vectors = model.encode(list(texts), max_length=MODEL2VEC_TOKENS)
         lengths = [len(encoded) for encoded in model.tokenizer.encode_batch(list(texts), add_special_tokens=False)]
         return np.asarray(vectors, dtype=np.float32), sum(length > MODEL2VEC_TOKENS for length in lengths)
-    vectors = _mean_word_vectors(_load_word_vectors(source.path), texts)
+    vectors = _mean_word_vectors(load_word_vectors(source.path), texts)
     if unknown := int((~vectors.any(axis=1)).sum()):
         if unknown == len(texts):
             raise KnowgraftError(f"{source.name} has none of these texts' words. Use vectors of the same language.")
@@ -34,7 +34,7 @@ def embed(source: ModelSource, texts: Sequence[str], seed: int, notices: list[st
     return vectors, 0
 
 
-def _load_word_vectors(path: Path) -> Any:
+def load_word_vectors(path: Path) -> Any:
     models = import_extra("gensim.models", "static", "A file of word vectors")
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:

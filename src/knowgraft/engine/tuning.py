@@ -13,10 +13,10 @@ from torch import Tensor, nn
 
 from knowgraft.engine import batching, kernels
 from knowgraft.engine.batching import Tokens
-from knowgraft.engine.language.tokens import TextTokenizer
 from knowgraft.engine.loading import load_pipeline, refuse_embedding_options
 from knowgraft.engine.locating import ModelSource
 from knowgraft.engine.options import EngineOptions
+from knowgraft.engine.tokens import TextTokenizer
 from knowgraft.errors import KnowgraftError
 from knowgraft.knowledge.verbaliser import Statement
 from knowgraft.progress import Progress, no_progress

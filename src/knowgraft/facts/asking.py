@@ -8,8 +8,8 @@ import numpy as np
 from knowgraft.defaults import DEFAULT_LANGUAGE_MODEL
 from knowgraft.engine import EngineKeywords, EngineOptions, locate
 from knowgraft.errors import check_range
-from knowgraft.facts.blanks import around_blank
 from knowgraft.facts.scoring import ModelResult
+from knowgraft.knowledge.blanks import around_blank
 from knowgraft.knowledge.verbaliser import Statement
 from knowgraft.output import StrPath
 from knowgraft.result import Table

@@ -10,6 +10,7 @@ from knowgraft.errors import KnowgraftError
 from knowgraft.facts.answers import STATEMENTS_AT_A_TIME, Answers, ClosedAnswers, OpenAnswers
 from knowgraft.knowledge import stable_hash
 from knowgraft.knowledge.facts import Fact, Facts
+from knowgraft.knowledge.wordings import subject_first
 
 # A table is asked openly if that leaves out no more than a fifth of its facts.
 OPEN_SHARE = 0.8
@@ -58,7 +59,7 @@ class Exam:
         return askable >= OPEN_SHARE * len(facts)
 
     def _suits_blanks(self, template: str) -> bool:
-        return template.find("[X]") < template.find("[Y]") or all(each.kind != "causal" for each in self.readers)
+        return subject_first(template) or all(each.kind != "causal" for each in self.readers)
 
     def usable(self, templates: Sequence[str]) -> tuple[str, ...]:
         return tuple(filter(self._suits_blanks, templates) if self.is_open else templates)

@@ -36,13 +36,13 @@ class Marking:
         words = self.exam.words or common_words([model], None)
         self.helpful = helpful_names(self.exam.asked, nouns, model, words, self.progress)
 
-    def mark(self, source: ModelSource) -> FactScores:
+    def mark(self, source: ModelSource, loaded: LanguageModel | None = None) -> FactScores:
         """Call it for the models in the exam's order."""
         exam, figures, answers, prompts = self.exam, self.figures, self.exam.answers[len(self._hits)], self.prompts
         learned = None
         if prompts:
             learned = prompts.learn(LanguageModel(source, self.options, True), answers, self.seed, self.progress)
-        model = LanguageModel(source, self.options)
+        model = loaded or LanguageModel(source, self.options)
         replies = replies_to(exam.asked, model, answers, exam.known, self.progress)
         ranks = [[reply.rank for reply in own] for own in replies]
         measured, wording, methods = measures(ranks, self.k), figures.wording(replies), {}

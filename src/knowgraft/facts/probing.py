@@ -15,6 +15,8 @@ from knowgraft.formats.templates import TemplatesLike, read_cloze_templates
 from knowgraft.formats.texts import read_lines
 from knowgraft.knowledge import stable_hash
 from knowgraft.knowledge.facts import Fact, Facts
+from knowgraft.memory.opened import Opened
+from knowgraft.memory.store import Store
 from knowgraft.output import StrPath, atomic_output, check_apart, check_output
 from knowgraft.progress import Progress, no_progress
 
@@ -23,7 +25,7 @@ METHODS = ("select", "ensemble", "soft")
 
 def probe_facts(
     facts: FactsLike,
-    model: StrPath | Sequence[StrPath] = DEFAULT_LANGUAGE_MODEL,
+    model: StrPath | Sequence[StrPath] | None = None,
     *,
     templates: TemplatesLike | None = None,
     template: int | None = None,
@@ -40,6 +42,7 @@ def probe_facts(
     learn: str | Sequence[str] = (),
     train: FactsLike | None = None,
     candidates: TemplatesLike | None = None,
+    memory: StrPath | None = None,
     details: StrPath | None = None,
     overwrite: bool = False,
     seed: int = 0,
@@ -69,7 +72,14 @@ def probe_facts(
     known = known.having([*known.facts, *training]) if train is not None else known
     words = read_lines(vocabulary) if isinstance(vocabulary, str | os.PathLike) else vocabulary
     more_templates = read_cloze_templates(candidates) if candidates else {}
+    if memory is not None and methods:
+        raise KnowgraftError("Prompts are learned for a model alone. Leave out either --memory or --learn.")
+    if model is None:
+        model = DEFAULT_LANGUAGE_MODEL if memory is None else Store(memory).model["name"]
     sources = [locate(name, options) for name in listed_models(model)]
+    opened = [None if memory is None else Opened(memory, source.name, options) for source in sources]
+    for each in filter(None, opened):
+        each.check_filled()
     namer = sources[0] if name_model is None else locate(name_model, options)
 
     from knowgraft.engine.language import TextReader
@@ -84,7 +94,9 @@ def probe_facts(
     marking = Marking(exam, prompts, k, options, seed, progress, None if details is None else [])
     if uhn := uhn or bool(person_names or name_model):
         marking.filter_names(namer, nouns)
-    results = [marking.mark(source) for source in sources]
+    results = [
+        marking.mark(source, own.remembering() if own else None) for source, own in zip(sources, opened, strict=True)
+    ]
     notices = [*known.notices, *exam.notices()]
     if prompts and prompts.untrained:
         notices.append(
@@ -110,7 +122,7 @@ def probe_facts(
         results=results,
         majority=marking.figures.mean(marking.figures.majority),
         data=data,
-        options={**settings, "learn": methods, **asdict(options)},
+        options={**settings, "learn": methods, "memory": memory and os.fspath(memory), **asdict(options)},
         seed=seed,
         notices=notices,
     )

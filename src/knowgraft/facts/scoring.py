@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from knowgraft.defaults import DEFAULT_LANGUAGE_MODEL
 from knowgraft.engine import EngineKeywords, EngineOptions, locate
 from knowgraft.errors import KnowgraftError, check_choice
-from knowgraft.facts.blanks import around_blank
+from knowgraft.knowledge.blanks import around_blank
 from knowgraft.knowledge.verbaliser import Statement
 from knowgraft.output import StrPath
 from knowgraft.progress import Progress, no_progress

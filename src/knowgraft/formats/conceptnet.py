@@ -1,27 +1,15 @@
 """ConceptNet: the published assertions, and the `relation, head, tail, weight` files of Li et al. (2016)."""
 
 import re
-from collections.abc import Iterator
 from functools import cache
 
 from knowgraft.formats.draft import Draft
 from knowgraft.formats.options import ReadOptions, relation_name
-from knowgraft.formats.source import MAX_STREAMED_BYTES, MIB, Source
+from knowgraft.formats.source import Source
 from knowgraft.knowledge import Omission
 
 ASSERTION = re.compile(r"/a/\[")
 WEIGHTED = re.compile(r"[A-Z][a-z]+[A-Za-z]*\t[^\t\n]+\t[^\t\n]+\t-?[\d.]+\r?$", re.MULTILINE)
-
-
-def _streamed_lines(source: Source) -> Iterator[str]:
-    # The whole of ConceptNet is 10 GB, of which one language is a small part.
-    rest = b""
-    for chunk in source.chunks(MAX_STREAMED_BYTES):
-        whole, _, rest = (rest + chunk).rpartition(b"\n")
-        if len(rest) > 8 * MIB:
-            raise source.error("a line is longer than the limit of 8 MiB, so this is not ConceptNet.")
-        yield from whole.decode("utf-8-sig", errors="replace").split("\n")
-    yield rest.decode(errors="replace")
 
 
 def _add(draft: Draft, head: str, tail: str, relation: str) -> None:
@@ -33,7 +21,7 @@ def _add(draft: Draft, head: str, tail: str, relation: str) -> None:
 def read_assertions(source: Source, options: ReadOptions) -> Draft:
     draft, spelled = Draft("ConceptNet assertions", only_linked=True), cache(relation_name)
     prefix, foreign = f"/c/{options.language}/", 0
-    for number, line in enumerate(_streamed_lines(source), start=1):
+    for number, line in enumerate(source.streamed_lines(), start=1):
         if not line.strip():
             continue
         cells = line.split("\t", 4)

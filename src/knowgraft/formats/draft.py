@@ -12,6 +12,7 @@ import numpy as np
 from knowgraft.errors import KnowgraftError
 from knowgraft.formats.options import name_key, relation_name
 from knowgraft.knowledge import IS_A, Graph, Indices, Omission, Origin, Taxonomy
+from knowgraft.knowledge.graph import filled
 
 PATH_SEPARATOR = " > "
 MAX_PATH_ID = 1000
@@ -149,7 +150,9 @@ class Draft:
     def to_graph(self, source: str) -> Graph:
         self._declare_others(self.links)
         edges = {relation: self._resolve(relation) for relation in self.links}
-        return Graph(tuple(self.ids), tuple(self.names), edges, Origin(source, self.format, tuple(self.left_out)))
+        origin = Origin(source, self.format, tuple(self.left_out))
+        said = filled(self.ids, self.synonyms), filled(self.ids, self.definitions)
+        return Graph(tuple(self.ids), tuple(self.names), edges, origin, *said)
 
     def _declare_others(self, relations: Iterable[str]) -> None:
         for relation in relations:

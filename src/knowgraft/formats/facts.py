@@ -10,10 +10,12 @@ from knowgraft.errors import KnowgraftError
 from knowgraft.formats.grids import WORKBOOKS, Grid, looks_like_table
 from knowgraft.formats.options import relation_name, spellings
 from knowgraft.formats.probes import is_published, read_published
-from knowgraft.formats.reading import collector_paused, read_graph
-from knowgraft.formats.rows import columns_by_role, grid_of, json_rows, rows_of
+from knowgraft.formats.reading import read_graph
+from knowgraft.formats.rows import columns_by_role, grid_of, rows_of, streamed_rows
 from knowgraft.formats.source import Source
 from knowgraft.formats.templates import TemplatesLike, cloze_template, read_cloze_templates
+from knowgraft.garbage import collector_paused
+from knowgraft.knowledge import Graph
 from knowgraft.knowledge.facts import Fact, Facts
 
 # A path, a data frame, a Graph, Facts, or a list of (subject, relation, object) with perhaps a template.
@@ -35,7 +37,7 @@ def read_facts(
 ) -> Facts:
     """`templates` replace those of the source, for the relations that they name."""
     with collector_paused():
-        facts = given if isinstance(given, Facts) else _read(given)
+        facts = read if isinstance(read := facts_or_graph(given), Facts) else facts_of(read)
     if not 0 < len(facts) <= MAX_FACTS:
         raise KnowgraftError(f"{facts.source} has {len(facts):,} facts. Give from 1 to {MAX_FACTS:,}.")
     keys = {relation: relation_name(relation) for relation in facts.by_relation}
@@ -69,7 +71,9 @@ def _some(names: Iterable[str]) -> str:
     return ", ".join(map(repr, list(names)[:12]))
 
 
-def _read(given: FactsLike) -> Facts:
+def facts_or_graph(given: FactsLike) -> Facts | Graph:
+    if isinstance(given, Facts):
+        return given
     if isinstance(given, list | tuple):
         columns = (*_NEEDED, "template")
         given = [each if isinstance(each, dict) else dict(zip(columns, each, strict=False)) for each in given]
@@ -82,17 +86,20 @@ def _read(given: FactsLike) -> Facts:
                 return read_published(path, str(given))
         elif source.suffix == ".tar":
             raise source.error("this is an archive. Unpack it, and give the folder.")
-        elif source.suffix in (".jsonl", ".ndjson") and is_published(json_rows(source)[0]):
+        elif source.suffix in (".jsonl", ".ndjson") and is_published(next(streamed_rows(source))):
             return read_published(path, str(given))
-        elif _is_table(source):
+        elif is_table_of_facts(source):
             return _from_table(grid_of(given, _ROLES, _NEEDED))
-    graph = read_graph(given)
+    return read_graph(given)
+
+
+def facts_of(graph: Graph) -> Facts:
     labels = dict(zip(graph.ids, graph.labels, strict=True))
     facts = dict.fromkeys(Fact(labels[head], relation, labels[tail]) for head, relation, tail in graph)
     return Facts(graph.origin.source, tuple(facts))
 
 
-def _is_table(source: Source) -> bool:
+def is_table_of_facts(source: Source) -> bool:
     """With two of the three columns it is one, so that the message names the third."""
 
     def is_header(cells: Sequence[str]) -> int:

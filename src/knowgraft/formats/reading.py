@@ -1,10 +1,8 @@
 """The registry of readers, and telling which one a file needs."""
 
-import gc
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
@@ -14,6 +12,7 @@ from knowgraft.formats import conceptnet, grids, obo, outlines, rdf, records, ta
 from knowgraft.formats.draft import Draft
 from knowgraft.formats.options import ReadKeywords, ReadOptions
 from knowgraft.formats.source import Source
+from knowgraft.garbage import collector_paused
 from knowgraft.knowledge import IS_A, Graph, Taxonomy
 
 # A path, a Taxonomy, a pandas or polars data frame, or a networkx graph.
@@ -95,18 +94,6 @@ def _json_format(source: Source) -> str:
     if isinstance(first, dict) and first.keys() & {"@context", "@graph", "@id"}:
         return "jsonld"
     return "obographs" if isinstance(document, dict) and "graphs" in document else "json"
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Readers make millions of objects and no garbage cycles; collecting would double their time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def read_source(source: Source, options: ReadOptions) -> tuple[Draft, str]:

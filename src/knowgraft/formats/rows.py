@@ -52,20 +52,25 @@ class Row:
 
 
 def json_rows(source: Source) -> list[Row]:
+    return list(streamed_rows(source))
+
+
+def streamed_rows(source: Source) -> Iterator[Row]:
     """The objects of JSON Lines, of one JSON list, or the one object of a .json file."""
     if source.head.lstrip().startswith("["):
-        found = {f"record {number}": record for number, record in enumerate(source.json, start=1)}
+        found = ((f"record {number}", record) for number, record in enumerate(source.json, start=1))
     elif source.suffix == ".json" and not re.match(r"\s*\{.*\}[ \t]*\n\s*\{", source.text):
-        found = {"record 1": source.json}
+        found = (("record 1", record) for record in [source.json])
     else:
-        lines = enumerate(source.lines(), start=1)
-        found = {f"line {number}": source.parse_json(line, number) for number, line in lines if line.strip()}
-    for place, record in found.items():
+        lines = enumerate(source.streamed_lines(), start=1)
+        found = ((f"line {number}", source.parse_json(line, number)) for number, line in lines if line.strip())
+    place = ""
+    for place, record in found:
         if not isinstance(record, dict):
             raise KnowgraftError(f"{source.name}, {place}: expected a JSON object.")
-    if not found:
+        yield Row(f"{source.name}, {place}", record)
+    if not place:
         raise source.error("the file is empty.")
-    return [Row(f"{source.name}, {place}", record) for place, record in found.items()]
 
 
 def columns_by_role(header: Sequence[str], roles: Mapping[str, str]) -> dict[str, int]:

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from knowgraft.output import StrPath
 
 MIB = 1 << 20
 MAX_BYTES = 2048 * MIB
-MAX_STREAMED_BYTES = 16_384 * MIB
+MAX_STREAMED_BYTES, MAX_LINE = 1024 * 1024 * MIB, 64 * MIB
 # Past this size, an archive may not have grown more than this many times. Real ontologies grow up to about 60.
 SUSPECT_BYTES, MAX_EXPANSION = 256 * MIB, 200
 MAX_JSON_NESTING = 500
@@ -115,6 +116,27 @@ class Source:
             end = text.find("\n", start + MIB) + 1 or len(text)
             yield from (line + "\n" for line in text[start:end].removesuffix("\n").split("\n"))
             start = end
+
+    def streamed_lines(self) -> Iterator[str]:
+        """Lines without their ends, of a file that need not fit in memory. Its start decides the encoding."""
+        if not self.path.is_file() or len(self.first_bytes) < MIB:
+            yield from self.text.removesuffix("\n").split("\n")
+            return
+        encoding, rest, count = _encoding_of(self.first_bytes.rpartition(b" ")[0] or self.first_bytes), "", 0
+        letters = codecs.getincrementaldecoder("utf-8" if encoding == "ascii" else encoding)()
+        decoder = io.IncrementalNewlineDecoder(letters, translate=True)
+        for chunk in chain(self.chunks(MAX_STREAMED_BYTES), [b""]):
+            try:
+                *lines, rest = (rest + decoder.decode(chunk, final=not chunk)).split("\n")
+            except UnicodeDecodeError as error:
+                line = count + chunk.count(b"\n", 0, error.start) + 1
+                raise self.error("this is not text in a known encoding. Save the file as UTF-8.", line) from error
+            count += len(lines)
+            if len(rest) > MAX_LINE:
+                raise self.error(f"the line is longer than the limit of {MAX_LINE // MIB} MiB. Split it.", count + 1)
+            yield from lines
+        if rest:
+            yield rest
 
     def parse_json(self, text: str, first_line: int = 1) -> Any:
         too_deep = self.error(

@@ -1,8 +1,9 @@
 """Triples between labelled entities."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from functools import cached_property
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -11,6 +12,11 @@ from knowgraft.knowledge.algorithms import Indices
 from knowgraft.knowledge.taxonomy import Origin, Taxonomy
 
 IS_A = "is-a"
+T = TypeVar("T")
+
+
+def filled(ids: Iterable[str], column: Iterable[T]) -> dict[str, T]:
+    return {entity: value for entity, value in zip(ids, column, strict=True) if value}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,6 +27,9 @@ class Graph:
     labels: tuple[str, ...]
     edges: dict[str, Indices]
     origin: Origin = field(default_factory=Origin)
+    # By id, for the entities that have them.
+    aliases: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    descriptions: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         edges = {name: algorithms.unique_edges(pairs, len(self.ids)) for name, pairs in sorted(self.edges.items())}
@@ -30,7 +39,18 @@ class Graph:
 
     @classmethod
     def from_taxonomy(cls, taxonomy: Taxonomy) -> Self:
-        return cls(taxonomy.ids, taxonomy.names, {IS_A: taxonomy.edges}, taxonomy.origin)
+        said = filled(taxonomy.ids, taxonomy.synonyms), filled(taxonomy.ids, taxonomy.definitions)
+        return cls(taxonomy.ids, taxonomy.names, {IS_A: taxonomy.edges}, taxonomy.origin, *said)
+
+    @classmethod
+    def from_triples(cls, triples: Iterable[tuple[str, str, str]], labels: Mapping[str, str], source: str) -> Self:
+        """An entity that `labels` lacks is called by its id."""
+        index = {entity: at for at, entity in enumerate(labels)}
+        pairs: dict[str, list[list[int]]] = {}
+        for head, relation, tail in triples:
+            pairs.setdefault(relation, []).append([index.setdefault(each, len(index)) for each in (head, tail)])
+        edges = {relation: np.array(own, np.int64) for relation, own in pairs.items()}
+        return cls(tuple(index), tuple(labels.get(each, each) for each in index), edges, Origin(source, "triples"))
 
     @classmethod
     def merge(cls, graphs: Iterable["Graph"]) -> Self:
@@ -53,7 +73,30 @@ class Graph:
             left_out=tuple(omission for graph in sources for omission in graph.origin.left_out),
         )
         edges = {relation: np.concatenate(pairs) for relation, pairs in parts.items()}
-        return cls(tuple(labels), tuple(labels.values()), edges, origin)
+        aliases: dict[str, tuple[str, ...]] = {}
+        for entity, own in (pair for graph in sources for pair in graph.aliases.items()):
+            aliases[entity] = tuple(dict.fromkeys((*aliases.get(entity, ()), *own)))
+        descriptions = {entity: text for graph in reversed(sources) for entity, text in graph.descriptions.items()}
+        return cls(tuple(labels), tuple(labels.values()), edges, origin, aliases, descriptions)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {entity: at for at, entity in enumerate(self.ids)}
+
+    @cached_property
+    def named(self) -> dict[str, list[int]]:
+        """The entities that have each name or alias."""
+        found: dict[str, list[int]] = {}
+        for at, (entity, label) in enumerate(zip(self.ids, self.labels, strict=True)):
+            for name in dict.fromkeys((label, *self.aliases.get(entity, ()))):
+                found.setdefault(name, []).append(at)
+        return found
+
+    @cached_property
+    def triples(self) -> Indices:
+        """A row each: the positions of the head, the relation and the tail."""
+        rows = [np.insert(pairs, 1, at, axis=1) for at, pairs in enumerate(self.edges.values())]
+        return np.concatenate([np.zeros((0, 3), np.int64), *rows])
 
     @property
     def relations(self) -> tuple[str, ...]:

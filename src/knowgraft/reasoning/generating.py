@@ -12,8 +12,8 @@ from knowgraft.defaults import DEFAULT_EXAMPLES
 from knowgraft.errors import KnowgraftError, check_choice, check_range, check_seed
 from knowgraft.formats import ReadKeywords, TaxonomyLike, read_graph, read_taxonomy
 from knowgraft.formats.options import relation_name
-from knowgraft.formats.reading import collector_paused
 from knowgraft.formats.templates import read_templates
+from knowgraft.garbage import collector_paused
 from knowgraft.knowledge import IS_A, Graph, Taxonomy
 from knowgraft.knowledge.verbaliser import TEMPLATES, Template, Verbaliser, check_template
 from knowgraft.output import StrPath, atomic_output, check_output, check_replaceable

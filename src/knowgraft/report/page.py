@@ -19,6 +19,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Any], dict[str, Any]]]] = {
     "probe facts": ("facts.html", lambda _: {}),
     "generate templates": ("listing.html", lambda _: {}),
     "transfer": ("transfer.html", transfer.context),
+    "flag": ("listing.html", lambda _: {}),
     "predict": ("listing.html", lambda _: {}),
     "place": ("review.html", lambda _: {}),
     "audit": ("review.html", lambda _: {}),

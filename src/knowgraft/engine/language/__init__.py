@@ -2,6 +2,6 @@
 
 from knowgraft.engine.language.model import Floats, LanguageModel, Part
 from knowgraft.engine.language.reader import TextReader
-from knowgraft.engine.language.tokens import Encoded
+from knowgraft.engine.tokens import Encoded
 
 __all__ = ["Encoded", "Floats", "LanguageModel", "Part", "TextReader"]

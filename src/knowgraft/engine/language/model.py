@@ -18,10 +18,10 @@ from knowgraft.engine.language.outputs import Outputs
 from knowgraft.engine.language.reader import TextReader, headless
 from knowgraft.engine.language.requests import Request
 from knowgraft.engine.language.runs import ROW_TOKENS, Run, plain_runs, tree_runs
-from knowgraft.engine.language.tokens import Encoded
 from knowgraft.engine.loading import load_network
 from knowgraft.engine.locating import ModelSource
 from knowgraft.engine.options import EngineOptions
+from knowgraft.engine.tokens import Encoded
 from knowgraft.errors import KnowgraftError
 from knowgraft.progress import Progress, no_progress
 

@@ -10,16 +10,10 @@ from transformers.modeling_outputs import BaseModelOutput
 
 from knowgraft.engine import kernels
 from knowgraft.engine.language.runs import Run
+from knowgraft.engine.layouts import GRAFT, LAYOUTS
 
 # The logits of this many tokens stay in the processor's cache while they are summed.
 VOCABULARY_BLOCK = 1024
-# For masked models whose layout is known: their layers; and within one, the query, key and value projections and
-# the first module after which positions no longer meet.
-_BERT = ("encoder.layer", "attention.self.query", "attention.self.key", "attention.self.value", "attention.output")
-_LAYOUTS = {
-    **dict.fromkeys(("bert", "roberta", "xlm-roberta", "camembert", "electra"), _BERT),
-    "distilbert": ("transformer.layer", "attention.q_lin", "attention.k_lin", "attention.v_lin", "sa_layer_norm"),
-}
 
 
 class Outputs:
@@ -27,8 +21,9 @@ class Outputs:
         self.network, self.layer = network, network.get_output_embeddings()
         config = network.config
         self._narrows, self._layers = self.layer, list[nn.Module]()
-        if config.model_type in _LAYOUTS and not getattr(config, "chunk_size_feed_forward", 0):
-            layers, *self._projections, after_attention = _LAYOUTS[config.model_type]
+        moved = getattr(getattr(network.base_model, GRAFT, None), "moves_tokens", False)
+        if config.model_type in LAYOUTS and not getattr(config, "chunk_size_feed_forward", 0) and not moved:
+            layers, *self._projections, after_attention = LAYOUTS[config.model_type]
             self._layers = list(network.base_model.get_submodule(layers))
             self._narrows = self._layers[-1].get_submodule(after_attention)
         self._is_linear: bool | None = None
@@ -37,6 +32,13 @@ class Outputs:
         """A row for each distinct place, and which row each of the run's places has."""
         distinct, rows = self._distinct(run)
         return self._forward(run, distinct), rows
+
+    def logits_and_states(self, run: Run) -> tuple[Tensor, Tensor]:
+        """A row of each for each of the run's places. The states are the last layer's."""
+        taken: list[Tensor] = []
+        with self.network.base_model.register_forward_hook(lambda _, __, found: taken.append(found[0].flatten(0, 1))):
+            logits, rows = self.logits(run)
+        return logits[rows], (taken[0][rows] if self._layers else taken[0][run.places]).float()
 
     def log_probabilities(self, run: Run, targets: Tensor) -> Tensor:
         distinct, rows = self._distinct(run)

@@ -6,10 +6,10 @@ from transformers.models.auto import modeling_auto
 
 from knowgraft.engine import batching
 from knowgraft.engine.language.requests import Causal, Masked, Spans
-from knowgraft.engine.language.tokens import TextTokenizer
 from knowgraft.engine.loading import load_config, load_tokenizer
 from knowgraft.engine.locating import ModelSource
 from knowgraft.engine.options import EngineOptions
+from knowgraft.engine.tokens import TextTokenizer
 from knowgraft.errors import KnowgraftError
 
 _KINDS: dict[str, tuple[str, type[Causal | Masked | Spans]]] = {

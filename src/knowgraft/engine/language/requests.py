@@ -1,9 +1,10 @@
 """What each kind of model must read to give the probability of some tokens of a text."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from knowgraft.engine.batching import Tokens
-from knowgraft.engine.language.tokens import Encoded, TextTokenizer
+from knowgraft.engine.tokens import Encoded, TextTokenizer
 from knowgraft.errors import KnowgraftError
 
 
@@ -12,6 +13,19 @@ class Request(NamedTuple):
     place: int  # the first position whose output is wanted
     targets: Tokens  # the tokens to be predicted there and at the next positions
     source: Tokens = ()  # what an encoder reads
+
+
+class Cloze(NamedTuple):
+    """A row to train on."""
+
+    tokens: Tokens
+    places: Tokens
+    targets: Tokens  # one for each of the first places; of any later ones, only the state is wanted
+    source: Tokens = ()
+
+
+def _places(spans: Sequence[range], shift: int = 0) -> Tokens:
+    return tuple(at + shift for span in spans for at in span)
 
 
 class Causal:
@@ -29,6 +43,11 @@ class Causal:
 
     def blank(self, tokens: Tokens, part: range, begun: Tokens = ()) -> Request:
         return Request((self.start, *tokens[: part.start], *begun), part.start + len(begun), (0,))
+
+    def cloze(self, tokens: Tokens, spans: Sequence[range]) -> Cloze:
+        """The spans, which are in order and apart, are to be predicted."""
+        places = _places(spans)
+        return Cloze((self.start, *tokens[: places[-1]]), places, tuple(tokens[at] for at in places))
 
 
 class Masked:
@@ -54,6 +73,11 @@ class Masked:
         left = (*self.before, *tokens[: part.start], *begun)
         return Request((*left, self.mask, *tokens[part.stop :], *self.after), len(left), (0,))
 
+    def cloze(self, tokens: Tokens, spans: Sequence[range]) -> Cloze:
+        framed, places = self.before + tokens + self.after, _places(spans, len(self.before))
+        hidden = tuple(self.mask if at in places else token for at, token in enumerate(framed))
+        return Cloze(hidden, places, tuple(framed[at] for at in places))
+
 
 class Spans:
     """The answer, or each word in turn, is cut out, and the decoder writes it and then ends it.
@@ -65,6 +89,7 @@ class Spans:
         vocabulary = text.tokenizer.get_vocab()
         self.mask = vocabulary.get("<extra_id_0>", text.tokenizer.mask_token_id)
         self.closing = vocabulary.get("<extra_id_1>")
+        self.sentinels = [vocabulary[name] for at in range(100) if (name := f"<extra_id_{at}>") in vocabulary]
         if self.mask is None:
             raise KnowgraftError(f"{name} has no sentinel or mask token to fill in. Give a model like T5 or BART.")
         start = getattr(config, "decoder_start_token_id", None)
@@ -85,3 +110,19 @@ class Spans:
         left = (*self.before, *tokens[: part.start])
         written = (self.start, *(left if self.closing is None else (self.mask,)), *begun)
         return Request(written, len(written) - 1, (0,), (*left, self.mask, *tokens[part.stop :], *self.after))
+
+    def cloze(self, tokens: Tokens, spans: Sequence[range]) -> Cloze:
+        marks = self.sentinels if self.closing is not None else [self.mask] * (len(spans) + 1)
+        spans, source, written, end = spans[: len(marks) - 1], list(self.before), list[int](), 0
+        for mark, span in zip(marks, spans, strict=False):
+            source += [*tokens[end : span.start], mark]
+            written += [mark, *tokens[span.start : span.stop]]
+            end = span.stop
+        if self.closing is None:
+            written = [*self.before, *tokens, *self.after]
+            places = _places([range(span.start, span.stop + bool(self.after)) for span in spans], len(self.before))
+        else:
+            written.append(marks[len(spans)])
+            places = tuple(range(1, len(written)))
+        targets = tuple(written[at] for at in places)
+        return Cloze((self.start, *written[:-1]), places, targets, (*source, *tokens[end:], *self.after))

@@ -61,9 +61,7 @@ def read_relations(given: Any, labelled: bool) -> Iterator[Item]:
             label = row.need("relation") if labelled else ""
             yield _of_words(row, row.texts("token"), [numbers[:2], numbers[2:]], label, "TACRED")
     elif first and all(isinstance(each, list) for each in first.values()):
-        for relation in first:
-            for number, row in enumerate(records[0].inner(relation), start=1):
-                yield _fewrel(Row(f"{given}, {relation}, record {number}", row.fields), relation * labelled)
+        yield from (fewrel_item(row, relation * labelled) for relation, row in fewrel_rows(records[0]))
     elif isinstance(given, str | os.PathLike) and _SEMEVAL_LINE.match(Source(given).head.lstrip().partition("\n")[0]):
         yield from _semeval(Source(given), labelled)
     else:
@@ -93,7 +91,13 @@ def _of_words(row: Row, words: Sequence[str], mentions: Sequence[Sequence[int]],
     return item_of(row, text=" ".join(words), spans=spans, labels=(label,) * bool(label), source_format=name)
 
 
-def _fewrel(row: Row, relation: str) -> Item:
+def fewrel_rows(whole: Row) -> Iterator[tuple[str, Row]]:
+    for relation in whole.fields:
+        for number, row in enumerate(whole.inner(relation), start=1):
+            yield relation, Row(f"{whole.place.rpartition(', ')[0]}, {relation}, record {number}", row.fields)
+
+
+def fewrel_item(row: Row, relation: str) -> Item:
     mentions = []
     for side in ("h", "t"):
         match row.get(side):

@@ -9,6 +9,7 @@ import numpy as np
 
 from knowgraft.engine.batching import Tokens
 from knowgraft.errors import KnowgraftError
+from knowgraft.garbage import collector_paused
 from knowgraft.knowledge import Indices
 from knowgraft.knowledge.verbaliser import Span, Statement
 
@@ -61,12 +62,14 @@ class TextTokenizer:
         if not tokenizer.is_fast:
             raise KnowgraftError(f"{name} has a tokenizer that gives no offsets. Use a model with a tokenizer.json.")
         self.tokenizer, self.unknown = tokenizer, tokenizer.unk_token_id
+        self._single: dict[str, dict[str, int]] = {}
         added = {number for number, token in tokenizer.added_tokens_decoder.items() if token.special}
         self.specials = added.union(tokenizer.all_special_ids)
         # Byte-level tokenizers name their end-of-text token as the unknown one, and know every text.
         if self.unknown in (tokenizer.eos_token_id, tokenizer.bos_token_id):
             self.unknown = None
 
+    @collector_paused()
     def encode(self, statements: Sequence[Statement]) -> list[Encoded]:
         return list(self._encoded(statements))
 
@@ -102,12 +105,14 @@ class TextTokenizer:
         tokens, own = found["input_ids"], np.flatnonzero(np.logical_not(found["special_tokens_mask"]))
         return tuple(tokens[: own[0]]), tuple(tokens[own[-1] + 1 :])
 
+    @collector_paused()
     def single_tokens(self, words: Sequence[str], after: str = " ") -> Indices:
         """Each word's token where it follows the character `after` ("" at the start); -1 if it has none."""
-        lead = after and "a" + after
-        statements = [Statement.around(lead, word, "") for word in words]
-        found = (each.only_answer_token for each in self._encoded(statements))
-        return np.array([-1 if token is None or token in self.specials else token for token in found], np.int64)
+        lead, known = after and "a" + after, self._single.setdefault(after, {})
+        new = [word for word in words if word not in known]
+        for word, each in zip(new, self._encoded([Statement.around(lead, word, "") for word in new]), strict=True):
+            known[word] = -1 if (token := each.only_answer_token) is None or token in self.specials else token
+        return np.array([known[word] for word in words], np.int64)
 
     @cached_property
     def spellings(self) -> list[str]:

@@ -1,0 +1,140 @@
+"""What a causal network holds at each token: a key for nearest-neighbour search, and its last state."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from knowgraft.engine import batching
+from knowgraft.engine.batching import Tokens
+from knowgraft.engine.heap import memory_kept
+from knowgraft.engine.language.model import LanguageModel
+from knowgraft.engine.language.reader import TextReader
+from knowgraft.engine.language.requests import Request
+from knowgraft.engine.language.runs import plain_runs
+from knowgraft.engine.locating import ModelSource
+from knowgraft.engine.options import EngineOptions
+from knowgraft.errors import KnowgraftError
+
+_FEED_FORWARD = ("mlp", "feed_forward", "ffn", "fc1", "block_sparse_moe")
+_SAMPLED_WEIGHTS, _TOKENS_WITH_LOGITS = 4096, 1024
+
+
+def fingerprint(network: nn.Module) -> str:
+    """Of the weights: the same wherever the model is kept, and whether it is loaded in float32 or bfloat16."""
+    digests = []
+    for weight in network.parameters():
+        sample = weight.detach().flatten()[:: max(1, weight.numel() // _SAMPLED_WEIGHTS) | 1]
+        digests.append(hashlib.sha256(sample.bfloat16().float().cpu().numpy().tobytes()).digest())
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:32]
+
+
+@dataclass
+class Tap:
+    """From the latest forward pass, each (rows, tokens, width)."""
+
+    keys: Tensor
+    states: Tensor
+
+
+class _KeysAreKnownError(Exception):
+    """Ends a forward pass early."""
+
+
+@contextmanager
+def tapped(network: Any, keys_only: bool = False) -> Iterator[Tap]:
+    """A key is what the last feed-forward layer reads (Khandelwal et al. 2020), or the state where there is none."""
+    tap, body = Tap(torch.empty(0), torch.empty(0)), network.get_decoder()
+    body = network.base_model if body is network else body
+    layers = [module for name, module in body.named_modules() if name.rpartition(".")[2] in _FEED_FORWARD]
+
+    def take_keys(_: object, arguments: tuple[Tensor, ...]) -> None:
+        tap.keys = arguments[0]
+        if keys_only:
+            raise _KeysAreKnownError
+
+    def take_states(_: object, __: object, output: Any) -> None:
+        tap.states = output[0]
+        tap.keys = tap.keys.view(*tap.states.shape[:2], -1) if layers else tap.states
+
+    with ExitStack() as hooks:
+        for layer in layers[-1:]:
+            hooks.enter_context(layer.register_forward_pre_hook(take_keys))
+        hooks.enter_context(body.register_forward_hook(take_states))
+        yield tap
+
+
+class Reading(NamedTuple):
+    """Of one sequence. The keys and states have a row a token."""
+
+    number: int
+    keys: Tensor
+    states: Tensor
+    chances: Tensor  # the log-probability of every next token, from the first wanted position on
+
+
+class KeyReader(LanguageModel):
+    def __init__(self, source: ModelSource, options: EngineOptions) -> None:
+        if (kind := TextReader(source, options).kind) != "causal":
+            raise KnowgraftError(
+                f"{source.name} is a {kind} model, and a memory needs a causal one, such as distilgpt2."
+            )
+        super().__init__(source, options)
+        self.start: int = self.layout.start  # type: ignore[union-attr]
+
+    def keys(self, sequences: Sequence[Tokens]) -> list[Tensor]:
+        found: dict[int, Tensor] = {}
+        with memory_kept(), torch.inference_mode(), tapped(self.network, keys_only=True) as tap:
+            for members in batching.by_length(sequences, batching.batch_tokens(self.device) * 2 // 3):
+                tokens = batching.padded([sequences[at] for at in members], 0).inputs["input_ids"].to(self.device)
+                with suppress(_KeysAreKnownError):  # padding comes last, where no token attends to it
+                    self.network(input_ids=tokens, use_cache=False)
+                keys = tap.keys.view(*tokens.shape, -1).float().cpu()
+                found |= {at: own[: len(sequences[at])] for at, own in zip(members, keys, strict=True)}
+        return [found[at] for at in range(len(sequences))]
+
+    def read(self, sequences: Sequence[Tokens], firsts: Sequence[int]) -> Iterator[Reading]:
+        """In any order."""
+        requests = [Request(tokens, first, tokens[first:]) for tokens, first in zip(sequences, firsts, strict=True)]
+        with memory_kept():
+            for run in plain_runs(requests, _TOKENS_WITH_LOGITS):
+                with torch.no_grad(), tapped(self.network) as tap:
+                    logits, rows = self._outputs.logits(run)
+                chances, keys, states = logits.log_softmax(1).cpu(), tap.keys.float().cpu(), tap.states.float().cpu()
+                done = 0
+                for at in run.members:
+                    row, length, count = (
+                        run.places[done] // keys.shape[1],
+                        len(sequences[at]),
+                        len(requests[at].targets),
+                    )
+                    first = int(rows[done])
+                    yield Reading(at, keys[row, :length], states[row, :length], chances[first : first + count])
+                    done += count
+
+    def write(
+        self,
+        prompt: Tokens,
+        most: int,
+        has_ended: Callable[[Sequence[int]], bool],
+        processor: Callable[[Tensor, Tensor], Tensor] = lambda _, scores: scores,
+        after_step: Callable[[], None] = lambda: None,
+    ) -> Tokens:
+        """The likeliest token each time, whatever the model's own settings for `generate` are."""
+        tokens, past = torch.tensor([prompt], device=self.device), dict[str, Any]()
+        with torch.no_grad():
+            for _ in range(most):
+                output = self.network(input_ids=tokens[:, -1:] if past else tokens, use_cache=True, **past)
+                past = {name: output[name] for name in output.keys() & {"past_key_values"}}
+                best = processor(tokens, output.logits[:, -1]).argmax(1, keepdim=True)
+                after_step()
+                if int(best) == self.text.tokenizer.eos_token_id or has_ended(
+                    [*tokens[0, len(prompt) :].tolist(), int(best)]
+                ):
+                    break
+                tokens = torch.cat([tokens, best], 1)
+        return tuple(tokens[0, len(prompt) :].tolist())

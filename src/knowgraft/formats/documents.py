@@ -1,0 +1,91 @@
+"""Documents for a memory: a text file is one, and so is each record or row of any other file."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from knowgraft.errors import KnowgraftError
+from knowgraft.formats.corpora import Corpus, files_of, is_plain_text
+from knowgraft.formats.facts import is_table_of_facts
+from knowgraft.formats.probes import is_published
+from knowgraft.formats.rows import streamed_rows
+from knowgraft.formats.source import Source
+
+BLOCK_CHARACTERS = 100_000
+_GRAPH_SUFFIXES = (".ttl", ".nt", ".n3", ".trig", ".nq", ".obo", ".owl", ".rdf", ".jsonld", ".taxo")
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str
+    blocks: Callable[[], Iterator[str]]  # its text, a little at a time
+
+    def digest(self) -> str:
+        """Empty for a document with no text."""
+        total, has_text = hashlib.sha256(), False
+        for block in self.blocks():
+            total.update(block.encode(errors="surrogatepass"))
+            has_text = has_text or bool(block.strip())
+        return total.hexdigest() * has_text
+
+
+def _cut(lines: Callable[[], Iterator[str]]) -> Iterator[str]:
+    """Before a line's end or a space, where no token spans the cut. A last line's end is no part of the text."""
+    held, size = [], 0
+    for number, line in enumerate(lines()):
+        held.append("\n" * bool(number) + line)
+        if (size := size + len(line) + 1) > BLOCK_CHARACTERS:
+            text, start = "".join(held), 0
+            while len(text) - start > 2 * BLOCK_CHARACTERS:
+                space = text.rfind(" ", start + 1, start + BLOCK_CHARACTERS)
+                yield text[start : (start := space if space > 0 else start + BLOCK_CHARACTERS)]
+            yield text[start:]
+            held, size = [], 0
+    if held:
+        yield "".join(held)
+
+
+def _of_text(name: str, text: str) -> Document:
+    if not isinstance(text, str):
+        raise KnowgraftError(f"The document {name!r} is a {type(text).__name__}. Give its text.")
+    return Document(name, partial(_cut, lambda: iter(text.removesuffix("\n").split("\n"))))
+
+
+def read_documents(given: Any) -> Iterator[Document]:
+    """A file, a folder, {name: text}, or anything else that `Corpus` reads."""
+    if isinstance(given, Mapping):
+        yield from (_of_text(str(name), text) for name, text in given.items())
+    elif not isinstance(given, str | os.PathLike):
+        for passage in Corpus(given):
+            yield _of_text(f"text {_of_text('', passage.text).digest()[:12]}", passage.text)
+    else:
+        for file in files_of(given):
+            if is_plain_text(source := Source(file)):
+                yield Document(file.as_posix(), partial(_cut, source.streamed_lines))
+                continue
+            last, repeats = "", 0
+            for passage in Corpus(file):
+                last, repeats = passage.place, repeats + 1 if passage.place == last else 1
+                yield _of_text(passage.place + f" ({repeats})" * (repeats > 1), passage.text)
+
+
+def holds_facts(given: Any) -> bool:
+    """Whether it is a graph or a table of triples, and not text."""
+    if hasattr(given, "columns"):
+        return not any(str(column).casefold() == "text" for column in given.columns)
+    if isinstance(given, list | tuple):
+        return bool(given) and (
+            isinstance(given[0], list | tuple) or (isinstance(given[0], dict) and "text" not in given[0])
+        )
+    if not isinstance(given, str | os.PathLike):
+        return hasattr(given, "relations")
+    source = Source((files_of(given) or [Path(given)])[0])
+    if source.path.is_dir() or not source.head.strip():
+        return False
+    if source.suffix in (".jsonl", ".ndjson") and is_published(next(streamed_rows(source))):
+        return True
+    return source.suffix in _GRAPH_SUFFIXES or is_table_of_facts(source)

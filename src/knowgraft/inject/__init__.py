@@ -1,0 +1,1 @@
+"""Teach facts: link text, change the training data, or add entity vectors."""

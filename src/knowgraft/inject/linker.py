@@ -1,0 +1,158 @@
+"""From plain passages to linked ones: names by dictionary, ambiguity by context, and then dates and other spans."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+from scipy import sparse
+
+from knowgraft.engine import EngineOptions, locate
+from knowgraft.formats.entities import Knowledge
+from knowgraft.knowledge.dates import DATE
+from knowgraft.knowledge.names import FUNCTION_WORDS, NameFinder
+from knowgraft.knowledge.passages import Mention, Passage
+from knowgraft.output import StrPath
+
+BLOCK_CHARACTERS = 200_000
+# The evidence for a candidate: a neighbour in the graph that is mentioned nearby, and words of its description.
+NEIGHBOUR_WEIGHT, WORD_WEIGHT, OWN_NAME_WEIGHT, DEGREE_WEIGHT = 3.0, 1.0, 1.0, 0.5
+CONTEXT_CHARACTERS, CONTEXT_MENTIONS, MAX_CANDIDATES = 300, 10, 50
+_WORD = re.compile(r"\w{3,}")
+Tagging = Callable[[Sequence[str]], list[list[Mention]]]
+
+
+def tagger_for(model: StrPath | None, options: EngineOptions) -> Tagging | None:
+    if model is None:
+        return None
+    source = locate(model, options)
+
+    from knowgraft.engine.tagging import Tagger
+
+    return Tagger(source, options)
+
+
+class Linker:
+    def __init__(self, knowledge: Knowledge | None, dates: bool = True, tagger: Tagging | None = None) -> None:
+        self.knowledge, self.dates, self.tagger = knowledge, dates, tagger
+        self.counts = Counter[str]()
+        self.missing: dict[str, str] = {}  # some entities that the text names and the graph lacks: where
+
+    def __call__(self, passages: Iterable[Passage]) -> Iterator[Passage]:
+        for block in _blocks(passages):
+            plain = [passage for passage in block if not passage.is_linked]
+            found = iter(self._dictionary.link(plain) if self.knowledge and plain else plain)
+            block = [self._checked(passage) if passage.is_linked else next(found) for passage in block]
+            tagged = self.tagger([passage.text for passage in block]) if self.tagger else [[]] * len(block)
+            for passage, spans in zip(block, tagged, strict=True):
+                dates = (
+                    [Mention(*match.span(), "", "date") for match in DATE.finditer(passage.text)] if self.dates else []
+                )
+                yield passage.adding([*dates, *spans]) if dates or spans else passage
+
+    @cached_property
+    def _dictionary(self) -> "Dictionary":
+        assert self.knowledge
+        return Dictionary(self.knowledge, self.counts)
+
+    def _checked(self, passage: Passage) -> Passage:
+        """A mention of an entity that the graph lacks stays, as a span with no entity."""
+        if self.knowledge is None:
+            return passage
+        mentions = []
+        for mention in passage.mentions:
+            entity = mention.entity and self.knowledge.id_of(mention.entity)
+            if mention.entity and not entity and self.knowledge.ids_are_names:
+                entity = self.knowledge.id_of(passage.surface(mention))
+            if mention.entity and not entity:
+                self.counts["missing"] += 1
+                if len(self.missing) < 3:
+                    self.missing.setdefault(mention.entity, passage.place)
+            mentions.append(mention._replace(entity=entity))
+        return passage._replace(mentions=tuple(mentions))
+
+    def notices(self) -> list[str]:
+        examples = "; ".join(f"{entity!r} in {place}" for entity, place in self.missing.items())
+        said = (
+            f"{self.counts['missing']:,} mentions are of entities missing from the graph, and lose their link: "
+            f"{examples}."
+        )
+        return [said] * bool(self.missing)
+
+
+def _blocks(passages: Iterable[Passage]) -> Iterator[list[Passage]]:
+    block, size = [], 0
+    for passage in passages:
+        block.append(passage)
+        if (size := size + len(passage.text) + 1) >= BLOCK_CHARACTERS:
+            yield block
+            block, size = [], 0
+    if block:
+        yield block
+
+
+class Dictionary:
+    def __init__(self, knowledge: Knowledge, counts: Counter[str]) -> None:
+        self.graph, self._counts = knowledge.graph, counts
+        self.finder, self._meanings = NameFinder(self.graph.named), list(self.graph.named.values())
+        heads, _, tails = self.graph.triples.T
+        size = len(self.graph.ids)
+        links = sparse.csr_array((np.ones(len(heads), bool), (heads, tails)), shape=(size, size))
+        self._links = (links + links.T).tocsr()
+        self._degrees = np.diff(self._links.indptr)
+        self._candidates, self._profile = lru_cache(200_000)(self._ranked), lru_cache(100_000)(self._find_profile)
+
+    def link(self, passages: Sequence[Passage]) -> Iterator[Passage]:
+        # One search for the whole block. No name holds the character that parts its passages.
+        matches, taken, shift = self.finder.find("\0".join(passage.text for passage in passages)), 0, 0
+        for passage in passages:
+            first, end = taken, shift + len(passage.text)
+            while taken < len(matches) and matches[taken][0] < end:
+                taken += 1
+            own = [
+                (start - shift, stop - shift, self._candidates(names)) for start, stop, names in matches[first:taken]
+            ]
+            mentions = (
+                Mention(
+                    start,
+                    stop,
+                    self.graph.ids[self._chosen(passage.text, own, at) if len(among) > 1 else next(iter(among))],
+                )
+                for at, (start, stop, among) in enumerate(own)
+            )
+            yield Passage(passage.text, tuple(mentions), passage.place)
+            shift = end + 1
+
+    def _ranked(self, names: tuple[int, ...]) -> dict[int, float]:
+        """What the names may mean, and each meaning's score without any context."""
+        priors = {
+            entity: DEGREE_WEIGHT * math.log1p(self._degrees[entity])
+            + OWN_NAME_WEIGHT * (self.graph.labels[entity].lower() == self.finder.names[name].lower())
+            for name in names
+            for entity in self._meanings[name]
+        }
+        return dict(sorted(priors.items(), key=lambda each: (-each[1], self.graph.ids[each[0]]))[:MAX_CANDIDATES])
+
+    def _chosen(self, text: str, matches: Sequence[tuple[int, int, dict[int, float]]], at: int) -> int:
+        self._counts["ambiguous"] += 1
+        start, end, priors = matches[at]
+        around = matches[max(0, at - CONTEXT_MENTIONS) : at + CONTEXT_MENTIONS + 1]
+        nearby = set().union(*(among for _, _, among in around if among is not priors))
+        words = _words(f"{text[max(0, start - CONTEXT_CHARACTERS) : start]} {text[end : end + CONTEXT_CHARACTERS]}")
+
+        def score(entity: int) -> float:
+            neighbours, described = self._profile(entity)
+            return priors[entity] + NEIGHBOUR_WEIGHT * len(neighbours & nearby) + WORD_WEIGHT * len(described & words)
+
+        return max(priors, key=score)
+
+    def _find_profile(self, entity: int) -> tuple[set[int], set[str]]:
+        neighbours = self._links.indices[self._links.indptr[entity] : self._links.indptr[entity + 1]]
+        described = _words(self.graph.descriptions.get(self.graph.ids[entity], ""))
+        return set(neighbours.tolist()), described - FUNCTION_WORDS - _words(self.graph.labels[entity])
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text.lower()))

@@ -1,0 +1,121 @@
+"""What a run of `teach facts` has to teach from, and which facts that covers."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from knowgraft.errors import KnowgraftError
+from knowgraft.formats.corpora import Corpus, TextLike, is_linked_set
+from knowgraft.formats.entities import Knowledge, read_knowledge
+from knowgraft.formats.facts import FactsLike, is_table_of_facts
+from knowgraft.formats.source import Source
+from knowgraft.formats.templates import TemplatesLike
+from knowgraft.inject.linker import Linker, Tagging
+from knowgraft.inject.linking import nothing_links
+from knowgraft.knowledge import Graph, stable_hash
+from knowgraft.knowledge.facts import Facts
+from knowgraft.knowledge.passages import PASSAGE_CHARACTERS, Passage
+
+MAX_PASSAGES = 2_000_000
+# Passages are held out only where others state the same facts, so that none is lost.
+HELD_OUT_SHARE, MAX_HELD_OUT = 0.1, 500
+Pair = tuple[str, str]
+
+
+@dataclass
+class Material:
+    name: str
+    knowledge: Knowledge | None
+    passages: list[Passage] = field(default_factory=list)
+    held_out: list[Passage] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+    @cached_property
+    def links(self) -> set[Pair]:
+        return {(head, tail) for head, _, tail in self.knowledge.graph} if self.knowledge else set()
+
+    def stated(self, passage: Passage) -> set[Pair]:
+        """The heads and tails of triples that a passage mentions both of."""
+        entities = {mention.entity for mention in passage.mentions if mention.entity}
+        return {(head, tail) for head in entities for tail in entities if (head, tail) in self.links}
+
+    def hold_out(self) -> None:
+        order = sorted(self.passages, key=lambda passage: stable_hash(passage.text))
+        room, seen, held = min(MAX_HELD_OUT, int(HELD_OUT_SHARE * len(order))), set[Pair](), set[str]()
+        for previous, passage in zip([Passage(""), *order], order, strict=False):
+            own = self.stated(passage)
+            if own and own <= seen and len(held) < room and passage.text != previous.text:
+                held.add(passage.text)
+                self.held_out.append(passage)
+            seen |= own
+        self.passages = [passage for passage in self.passages if passage.text not in held]
+
+    def names_stated(self) -> set[Pair]:
+        if not self.knowledge:
+            return set()
+        names = dict(zip(self.knowledge.graph.ids, self.knowledge.graph.labels, strict=True))
+        return {(names[head], names[tail]) for passage in self.passages for head, tail in self.stated(passage)}
+
+    @property
+    def digest(self) -> str:
+        total = hashlib.sha256(self.knowledge.facts.digest.encode() if self.knowledge else b"")
+        for passage in self.passages:
+            total.update(repr(passage[:2]).encode(errors="surrogatepass"))
+        return total.hexdigest()
+
+
+def from_graph(source: FactsLike, entities: Any, templates: TemplatesLike | None) -> Material:
+    knowledge = read_knowledge(source, entities, templates)
+    if not len(knowledge.facts):
+        raise KnowgraftError(f"{knowledge.facts.source} has no triples. Give a table of subject,relation,object.")
+    return Material(knowledge.facts.source, knowledge)
+
+
+def from_text(
+    source: TextLike,
+    graph: FactsLike,
+    entities: Any,
+    templates: TemplatesLike | None,
+    tagger: Tagging | None,
+    test: TextLike,
+) -> Material:
+    corpus = Corpus(source)
+    if (
+        corpus.is_path
+        and not (file := Source(source)).path.is_dir()
+        and not is_linked_set(source)
+        and is_table_of_facts(file)
+    ):
+        raise file.error(
+            "this is a table of facts, and the method needs text. Use --method triples, or give it as --graph."
+        )
+    graph = source if graph is None and is_linked_set(source) else graph
+    knowledge = None if graph is None and entities is None else read_knowledge(graph, entities, templates)
+    linker = Linker(knowledge, tagger=tagger)
+    passages = _pieces(linker, corpus)
+    mentioned = {
+        each.entity: passage.surface(each) for passage in passages[::-1] for each in passage.mentions if each.entity
+    }
+    if knowledge and not mentioned:
+        raise nothing_links(corpus.name, linker)
+    if mentioned and not knowledge:
+        knowledge = Knowledge(Graph.from_triples((), mentioned, corpus.name), Facts(corpus.name, ()), {})
+    if knowledge:
+        typed = {
+            each.entity: each.type for passage in passages for each in passage.mentions if each.entity and each.type
+        }
+        knowledge = replace(knowledge, given_types=typed | knowledge.given_types)
+    held_out = [] if test is None else _pieces(Linker(knowledge), Corpus(test))
+    tested = {passage.text for passage in held_out}
+    if not (passages := [passage for passage in passages if passage.text not in tested]):
+        raise KnowgraftError(f"Every passage of {corpus.name} is in --test too. Test on other text.")
+    return Material(corpus.name, knowledge, passages, held_out, linker.notices())
+
+
+def _pieces(linker: Linker, corpus: Corpus) -> list[Passage]:
+    pieces = (piece for passage in linker(corpus) for piece in passage.pieces(PASSAGE_CHARACTERS))
+    if len(found := list(islice(pieces, MAX_PASSAGES + 1))) > MAX_PASSAGES:
+        raise KnowgraftError(f"{corpus.name} has more than the limit of {MAX_PASSAGES:,} passages. Teach on a part.")
+    return found

@@ -1,0 +1,115 @@
+"""Find names in text, as whole words."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+from ahocorasick_rs import AhoCorasick
+from numpy.typing import NDArray
+
+from knowgraft.knowledge.passages import leftmost_longest
+
+FUNCTION_WORDS = frozenset(
+    "a about after all also an and any are as at be because been before being between both but by can could did do "
+    "does during each for from had has have he her here his how i if in into is it its may me more most my no not of "
+    "on one or other our over she should since so some such than that the their them then there these they this those "
+    "through to under until up us was we were what when where which while who whose will with would you your".split()
+)
+# Scripts that put no space between words: Thai, kana and Han.
+_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
+# Where a name may start.
+WORD_START = re.compile(rf"(?<!\w)\S|{_UNSPACED.pattern}")
+_ALIKE = {
+    "\u2019": "'",
+    "\u2018": "'",
+    "\u2010": " ",
+    "\u2011": " ",
+    "\u2013": " ",
+    "-": " ",
+    "_": " ",
+    "\u03c2": "\u03c3",
+}
+
+Match = tuple[int, int, tuple[int, ...]]  # start, end, and the numbers of the names that are written so
+
+
+@cache
+def _tables() -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    """A character for a character, so that offsets hold: into lower case; and with all but words blanked, too."""
+    letters = [" " if each.isspace() else _ALIKE.get(each, each.lower()[0]) for each in map(chr, range(0x10000))]
+    kinds = [unicodedata.category(each) for each in letters]
+    lowered = np.array([63 if kind == "Cs" else ord(each) for each, kind in zip(letters, kinds, strict=True)], "<u4")
+    return lowered, np.where([kind[0] in "LNM" for kind in kinds], lowered, 32).astype("<u4")
+
+
+def _folded(text: str) -> tuple[str, str]:
+    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+    lowered, blanked = (np.where(codes > 0xFFFF, codes, table.take(codes, mode="clip")) for table in _tables())
+    return lowered.tobytes().decode("utf-32-le"), blanked.tobytes().decode("utf-32-le")
+
+
+def continues_word(before: str, piece: str) -> bool:
+    return before[-1:].isalnum() and piece[:1].isalnum() and not _UNSPACED.match(piece)
+
+
+def is_telling(name: str) -> bool:
+    """Whether it can stand for an entity wherever it occurs. "US" can; "us", "The" and "C" cannot."""
+    if len(name) < 2:
+        return bool(_UNSPACED.match(name))
+    return any(map(str.isalnum, name)) and (name.isupper() or name.lower() not in FUNCTION_WORDS)
+
+
+class NameFinder:
+    """Letter case matters only as far as it tells things apart.
+
+    A name with a capital is not found in lower case ("Apple" in "an apple"), unless the line has no capital at all.
+    """
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = list(names)
+        forms = [
+            (number, form)
+            for number, name in enumerate(self.names)
+            if is_telling(name)
+            for form in ({name} if name.isascii() else {unicodedata.normalize(how, name) for how in ("NFC", "NFD")})
+        ]
+        lowered, blanked = _folded("".join(form for _, form in forms))
+        written: dict[str, list[int]] = {}
+        patterns: dict[str, tuple[int, int]] = {}
+        end = 0
+        for number, form in forms:
+            start, end = end, end + len(form)
+            written.setdefault(lowered[start:end], []).append(number)
+            before, after = (not _UNSPACED.match(edge) for edge in (form[0], form[-1]))
+            patterns[" " * before + blanked[start:end] + " " * after] = before - 1, -after - 1
+        self._written = {key: tuple(numbers) for key, numbers in written.items()}
+        self._capitalised = {
+            key for key, own in written.items() if any(self.names[at].lower() != self.names[at] for at in own)
+        }
+        self._margins, self._automaton = list(patterns.values()), AhoCorasick(patterns)
+
+    def find(self, text: str) -> list[Match]:
+        lowered, blanked = _folded(text)
+        found, margins, written = [], self._margins, self._written
+        for pattern, start, end in self._automaton.find_matches_as_indexes(f" {blanked} ", overlapping=True):
+            before, after = margins[pattern]
+            key = lowered[(start := start + before) : (end := end + after)]
+            numbers = written.get(key)
+            if numbers and key in self._capitalised:
+                numbers = self._in_this_case(numbers, text, start, end)
+            if numbers:
+                found.append((start, end, numbers))
+        return leftmost_longest(found)
+
+    def _in_this_case(self, numbers: tuple[int, ...], text: str, start: int, end: int) -> tuple[int, ...]:
+        surface = text[start:end]
+        if surface.lower() in FUNCTION_WORDS:
+            return numbers * surface.isupper()
+        if not surface.islower():
+            return numbers
+        line = "".join(
+            (text[max(0, start - 200) : start].rpartition("\n")[2], text[start : end + 200].partition("\n")[0])
+        )
+        return numbers if line.islower() else tuple(at for at in numbers if self.names[at].islower())

@@ -1,0 +1,35 @@
+"""Templates for relations that have none, and variations on those that have."""
+
+import random
+import re
+
+from knowgraft.knowledge.verbaliser import TEMPLATES
+
+# A fact is put this often with some of its template's words left out, and after a few other words.
+THINNED, LED_IN = 0.4, 0.3
+LEADS = ("It is known that", "In fact,", "As we know,", "Records show that", "Note:", "Sources agree that", "Fact:")
+
+
+def relation_words(relation: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_-]+", " ", relation)
+    return spaced.strip().lower()
+
+
+def plain_template(relation: str) -> str:
+    """For a relation that has no template of its own."""
+    words = relation_words(relation)
+    known = TEMPLATES.get(words.replace(" ", "-"))
+    return known[0].removeprefix("A ").replace("to/for", "for") if known else f"[X] {words} [Y]."
+
+
+def subject_first(template: str) -> bool:
+    """Only then can a causal model see the subject as it writes the object."""
+    return template.find("[X]") < template.find("[Y]")
+
+
+def varied(template: str, draw: random.Random) -> str:
+    """So that what is learned is tied to the meaning, and not to one sentence."""
+    words = template.split()
+    if draw.random() < THINNED:
+        words = [word for word in words if "[X]" in word or "[Y]" in word or draw.random() < 0.6]
+    return " ".join([draw.choice(LEADS)] * (draw.random() < LED_IN) + words)

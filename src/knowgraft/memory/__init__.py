@@ -1,0 +1,1 @@
+"""An editable memory of texts and triples, for causal language models."""

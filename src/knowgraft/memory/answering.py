@@ -1,0 +1,87 @@
+"""Complete a prompt, and trace the answer to the passages and triples that it came from."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from knowgraft.engine.batching import Tokens
+from knowgraft.engine.language.keys import KeyReader
+from knowgraft.errors import KnowgraftError
+from knowgraft.knowledge.verbaliser import Statement
+from knowgraft.memory.outcome import UsedPassage, UsedTriple
+from knowgraft.memory.recalling import Recall, Step
+from knowgraft.memory.store import Store
+from knowgraft.memory.texts import source_of
+from knowgraft.memory.triples import Triple
+
+MIN_WEIGHT, SHOWN, CONTEXT_TOKENS = 0.05, 5, 16
+_SENTENCE_END = re.compile(r"(?:(?<!\b[A-Z])(?<!\bSt)(?<!\b[MD]r)\.|[!?])[\"')]?\s+\S|\S\s*\n")
+
+
+def prompt_tokens(model: KeyReader, prompt: str, more: int) -> Tokens:
+    tokens = (model.start, *model.text.encode([Statement(prompt)])[0].tokens)
+    if len(tokens) + more > model.limit:
+        raise KnowgraftError(
+            f"The prompt has {len(tokens):,} tokens and the answer up to {more:,}, "
+            f"and {model.name} takes {model.limit:,}. "
+            "Shorten the prompt, or lower --tokens."
+        )
+    return tokens
+
+
+def completed(model: KeyReader, prompt: Tokens, most: int, recall: Recall | None) -> tuple[str, Tokens, list[Step]]:
+    """The likeliest token each time, to the end of the sentence."""
+    steps, decode = list[Step](), model.text.tokenizer.decode
+
+    def text_of(tokens: Sequence[int]) -> str:
+        return str(decode([prompt[-1], *tokens], skip_special_tokens=True))[
+            len(decode(prompt[-1:], skip_special_tokens=True)) :
+        ]
+
+    def has_ended(tokens: Sequence[int]) -> bool:
+        # A full stop within a name that is being spelled ends nothing.
+        spelling = steps and any(
+            each.tokens[0] == tokens[-1] and each.chance > 0.5 for each in steps[-1].walk.spellings
+        )
+        ends = [match.end() for match in _SENTENCE_END.finditer(text_of(tokens))]
+        return bool(ends) and ends[-1] > len(text_of(tokens[:-1])) and not spelling
+
+    if recall is None:
+        written = model.write(prompt, most, has_ended)
+    else:
+        with recall.plugged_into(model.network) as processor:
+            written = model.write(prompt, most, has_ended, processor, lambda: steps.append(processor.latest[0]))
+    return text_of(written).strip(), written, steps
+
+
+def triples_behind(tokens: Tokens, steps: Sequence[Step]) -> list[UsedTriple]:
+    weights: dict[Triple, float] = {}
+    for token, step in zip(tokens, steps, strict=False):
+        own: dict[Triple, float] = {}
+        for each in step.walk.spellings:
+            if each.fact and each.tokens[0] == token:
+                own[each.fact] = own.get(each.fact, 0) + each.chance / float(step.chances[token])
+        weights |= {fact: max(weight, weights.get(fact, 0)) for fact, weight in own.items()}
+    best = sorted(weights, key=weights.__getitem__, reverse=True)[:SHOWN]
+    return [UsedTriple(*fact, min(1.0, weights[fact])) for fact in best if weights[fact] >= MIN_WEIGHT]
+
+
+def passages_behind(
+    tokens: Tokens, steps: Sequence[Step], recall: Recall, store: Store, model: KeyReader
+) -> list[UsedPassage]:
+    """A passage that gives several tokens in a row counts once, by its mean share of the answer's."""
+    runs: dict[int, list[tuple[int, float]]] = {}
+    for at, (token, step) in enumerate(zip(tokens, steps, strict=False)):
+        shares = step.shares * (recall.keys.tokens[step.numbers] == token) / step.chances[token]
+        for place in np.flatnonzero(shares >= MIN_WEIGHT):
+            runs.setdefault(int(step.numbers[place]) - at, []).append((int(step.numbers[place]), float(shares[place])))
+    found = []
+    for run in sorted(runs.values(), key=lambda own: -sum(share for _, share in own))[:SHOWN]:
+        name, own = source_of(store, recall.keys, run[0][0])
+        shown = recall.keys.tokens[
+            max(own.start, run[0][0] - CONTEXT_TOKENS) : min(own.stop, run[-1][0] + CONTEXT_TOKENS // 2)
+        ]
+        text = " ".join(model.text.tokenizer.decode(shown.tolist(), skip_special_tokens=True).split())
+        found += [UsedPassage(name, text, sum(share for _, share in run) / len(tokens))] * bool(name)
+    return found

@@ -1,0 +1,122 @@
+"""Text for the chooser to learn from: the store's relations in sentences, and the user's linked passages."""
+
+import random
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from knowgraft.engine.retention import general_sentences
+from knowgraft.formats.corpora import Corpus
+from knowgraft.formats.options import name_key
+from knowgraft.knowledge.dates import spellings_of_date
+from knowgraft.knowledge.names import NameFinder
+from knowgraft.knowledge.passages import PASSAGE_CHARACTERS, Mention
+from knowgraft.knowledge.verbaliser import Span, fill
+from knowgraft.knowledge.wordings import subject_first, varied
+from knowgraft.memory.triples import Triples
+
+SENTENCES_A_RELATION, MIN_SENTENCES, MAX_SENTENCES = 80, 400, 12_000
+_SYLLABLES = "al an ar bel bo da del en fi gor ha in ka la lo ma mi nor o pe ra ri sa son ta tor u va wen zi".split()
+_OPENINGS = ("is well known.", "was in the news.", "is often discussed.", "has a long story.")
+# What may follow a name without stating any fact.
+_ASIDES = (
+    "and",
+    "said that",
+    "is not",
+    "was a very",
+    "has been",
+    "will",
+    "would like to",
+    "is one of the",
+    ", however,",
+)
+
+
+class Marked(NamedTuple):
+    span: Span
+    entity: str
+    parent: str = ""  # with `relation`, for a mention that a fact leads to
+    relation: str = ""
+    is_known: bool = True  # whether the local graph takes it in
+
+
+class Example(NamedTuple):
+    text: str
+    mentions: list[Marked]
+
+    def then(self, other: "Example") -> "Example":
+        shift = len(self.text) + 1
+        moved = [each._replace(span=(each.span[0] + shift, each.span[1] + shift)) for each in other.mentions]
+        return Example(f"{self.text} {other.text}", self.mentions + moved)
+
+
+def verbalised(triples: Triples, draw: random.Random) -> Iterator[Example]:
+    """Subjects are mixed up, and some made up, so that only the wording can tell the relation."""
+    wordings, facts, general = triples.wordings(), triples.sample(200), general_sentences(measured=False)
+    subjects = [fact.subject for own in facts.values() for fact in own]
+    usable = {
+        key: list(filter(subject_first, own)) or [f"[X] {key.replace('-', ' ')} [Y]."] for key, own in wordings.items()
+    }
+
+    def made_up() -> str:
+        return " ".join(
+            "".join(draw.choices(_SYLLABLES, k=draw.randint(1, 3))).title() for _ in range(draw.randint(1, 3))
+        )
+
+    def statement(relation: str, pronoun_for: str = "") -> Example:
+        own, chance = facts.get(relation), draw.random()
+        subject = (
+            made_up()
+            if chance < 0.3 or not own
+            else draw.choice(subjects)
+            if chance < 0.5
+            else draw.choice(own).subject
+        )
+        answer = draw.choice(own).object if own else made_up()
+        written = draw.choice(("He", "She", "It")) if pronoun_for else subject
+        text, end, start = fill(
+            varied(draw.choice(usable[relation]), draw), written, draw.choice(spellings_of_date(answer) or [answer])
+        )
+        head = [] if pronoun_for else [Marked(start, subject, is_known=draw.random() > 0.15)]
+        return Example(text, [*head, Marked(end, answer, pronoun_for or subject, relation, draw.random() < 0.3)])
+
+    def about(subject: str, rest: str) -> Example:
+        return Example(f"{subject} {rest}".replace(" ,", ","), [Marked((0, len(subject)), subject)])
+
+    relations = list(usable)
+    count = max(MIN_SENTENCES, min(MAX_SENTENCES, SENTENCES_A_RELATION * len(relations)), 10 * len(relations))
+    for at in range(count):
+        relation, chance = relations[at % len(relations)], draw.random()
+        if chance < 0.1:
+            yield about(subject := made_up(), draw.choice(_OPENINGS)).then(statement(relation, subject))
+        elif chance < 0.3:
+            yield statement(draw.choice(relations)).then(statement(relation))
+        else:
+            yield Example(draw.choice(general), []).then(statement(relation)) if chance < 0.4 else statement(relation)
+    for sentence in general:
+        rest = " ".join(sentence.split()[draw.randint(1, 3) :])
+        yield Example(sentence, [])
+        yield about(
+            draw.choice(subjects or [made_up()]), f"{draw.choice(_ASIDES)} {rest}" if draw.random() < 0.5 else rest
+        )
+
+
+def from_text(corpus: Corpus, triples: Triples) -> Iterator[Example]:
+    """The passages that state a fact. A mention is related if one leads to it from an earlier mention: the latest."""
+    rows = triples.store.run("SELECT name, entity FROM names ORDER BY key = entity")
+    finder, entities = NameFinder(name for name, _ in rows), [entity for _, entity in rows]
+    for passage in (piece for whole in corpus for piece in whole.pieces(PASSAGE_CHARACTERS)):
+        found = [Mention(start, end, entities[names[-1]]) for start, end, names in finder.find(passage.text)]
+        given = (
+            each._replace(entity=name_key(corpus.labels.get(each.entity, each.entity))) for each in passage.mentions
+        )
+        known = tuple(
+            each for each in given if triples.store.value("SELECT 1 FROM names WHERE entity = ?", each.entity)
+        )
+        marked: list[Marked] = []
+        for mention in passage._replace(mentions=known).adding(found).mentions:
+            ways = (
+                (each.entity, own) for each in reversed(marked) for own in triples.holds(each.entity, mention.entity)
+            )
+            marked.append(Marked(mention[:2], mention.entity, *next(ways, ("", ""))))
+        if any(each.relation for each in marked):
+            yield Example(passage.text, marked)

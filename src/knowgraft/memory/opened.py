@@ -1,0 +1,123 @@
+"""A store together with its model, which is loaded only when it is needed."""
+
+from dataclasses import asdict
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from knowgraft.defaults import DEFAULT_CAUSAL_MODEL
+from knowgraft.engine import EngineOptions, locate
+from knowgraft.errors import KnowgraftError
+from knowgraft.memory import store as stores
+from knowgraft.memory.segments import Keys
+from knowgraft.memory.store import Store
+from knowgraft.memory.triples import Triples
+from knowgraft.output import StrPath
+from knowgraft.progress import Progress
+
+if TYPE_CHECKING:
+    from knowgraft.engine.tokens import TextTokenizer
+    from knowgraft.memory.recalling import Lookup, Recall
+    from knowgraft.memory.remembering import Remembering
+
+# The blend is tuned again once the store has grown or shrunk by this factor.
+RETUNING = 1.25
+
+
+class Opened:
+    def __init__(self, path: StrPath, model: StrPath | None, options: EngineOptions) -> None:
+        self.path, self.options, self._given = path, options, model
+        self._keys: tuple[object, Keys] | None = None
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.path)
+
+    @cached_property
+    def triples(self) -> Triples:
+        return Triples(self.store)
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """What every result says."""
+        return {"store": self.store.name, "model": self.store.model["name"], "revision": self.store.model["revision"]}
+
+    @property
+    def keys(self) -> Keys:
+        version = self.store.version
+        if not self._keys or self._keys[0] != version:
+            self._keys = version, Keys(self.store, self._keys and self._keys[1])
+        return self._keys[1]
+
+    @cached_property
+    def model(self) -> "Remembering":
+        """For a path that holds no store yet, this starts one."""
+        is_new = not stores.exists(self.path)
+        source = locate(self._given or (DEFAULT_CAUSAL_MODEL if is_new else self.store.model["name"]), self.options)
+
+        from knowgraft.engine.language.keys import fingerprint
+        from knowgraft.memory.remembering import Remembering
+
+        model = Remembering(source, self.options)
+        if is_new and not stores.exists(self.path):
+            about = {"name": source.portable_name, "revision": source.revision, "weights": fingerprint(model.network)}
+            stores.create(self.path, about | {"width": model.keys([(model.start,)])[0].shape[1]})
+        self.check(model.network, source.name)
+        return model
+
+    def check(self, network: Any, name: str) -> None:
+        from knowgraft.engine.language.keys import fingerprint
+
+        if fingerprint(network) != self.store.model["weights"]:
+            raise KnowgraftError(
+                f"{self.store.name} was made with {self.store.model['name']}, and {name} is another model or has other "
+                "weights. Use the model that it was made with, or start a new memory."
+            )
+
+    def check_given(self) -> None:
+        """For a job that needs no model, but was told of one."""
+        if self._given is not None and locate(self._given, self.options).revision != self.store.model["revision"]:
+            self.model  # noqa: B018
+
+    def check_filled(self) -> None:
+        if not len(self.keys) and not self.triples:
+            raise KnowgraftError(f"{self.store.name} is empty. Add documents or facts with `knowgraft memory add`.")
+
+    def recall(self, lookup: "Lookup", network: Any = None, text: "TextTokenizer | None" = None) -> "Recall":
+        from knowgraft.memory.chooser import Chooser
+        from knowgraft.memory.recalling import Recall
+
+        self.check_filled()
+        network, text = self.model.network if network is None else network, text or self.model.text
+        return Recall(self.keys, self.triples, Chooser.load(self.store), network, text, lookup)
+
+    def remembering(self) -> "Remembering":
+        from knowgraft.memory.recalling import Lookup
+
+        self.model.recall = self.recall(Lookup())
+        return self.model
+
+    def after_keys_changed(self, removed: bool, may_tune: bool, progress: Progress) -> None:
+        """Within a write."""
+        if self.keys.index or may_tune:
+            from knowgraft.memory.index import update_index
+
+            update_index(self.store, self.keys, removed, progress)
+        keys = self.keys
+        if may_tune and len(keys) and not (keys.blend and 1 / RETUNING < len(keys) / keys.blend["tuned_at"] < RETUNING):
+            from knowgraft.memory.blending import tune
+            from knowgraft.memory.index import Search
+            from knowgraft.memory.texts import window_of
+
+            self.store.put("blend", asdict(tune(self.model, Search(keys), window_of(self.model))))
+
+    def train_if_needed(self, seed: int, progress: Progress) -> list[str]:
+        """Within a write: if there is a relation or a template that the chooser has not met. Gives notices."""
+        known = self.store.setting("chooser") or {"wordings": {}, "passages": 0}
+        if known["wordings"] == self.triples.wordings():
+            return []
+
+        from knowgraft.memory.training import train_chooser
+
+        train_chooser(self.model, self.triples, [], seed, progress)
+        again = "New wordings made the graph train again, without your text. Run `memory train` to use that again."
+        return [again] * bool(known["passages"])

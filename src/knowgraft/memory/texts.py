@@ -1,0 +1,146 @@
+"""Put documents into a store as keys, and take them out again."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import PurePath
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from knowgraft.errors import KnowgraftError
+from knowgraft.formats.documents import Document
+from knowgraft.knowledge.verbaliser import Statement
+from knowgraft.memory.segments import Appender, Keys, owners, write_segment
+from knowgraft.memory.store import Store
+from knowgraft.progress import Progress
+
+if TYPE_CHECKING:
+    from knowgraft.engine.language.keys import KeyReader
+
+WINDOW, CONTEXT_SHARE, TOKENS_AT_A_TIME = 512, 1 / 16, 16_384
+MAX_KEYS = 2**31 - 1
+
+
+class _Window(NamedTuple):
+    document: int
+    tokens: tuple[int, ...]  # the last is only a value
+    known: int  # how many keys at its start are only context
+
+
+def window_of(model: "KeyReader") -> int:
+    return min(WINDOW, model.limit)
+
+
+def _windows(model: "KeyReader", document: Document, number: int) -> Iterator[_Window]:
+    """Each token is the value of exactly one key. The end of the text is a value too."""
+    size, end = window_of(model), model.text.tokenizer.eos_token_id
+    held, known, context = [model.start], 0, int(CONTEXT_SHARE * window_of(model))
+    blocks = (model.text.encode([Statement(block)])[0].tokens for block in document.blocks())
+    for tokens in chain(blocks, [(end,)] * (end is not None)):
+        held += tokens
+        while len(held) > size:
+            yield _Window(number, tuple(held[: size + 1]), known)
+            held, known = held[size - context :], context
+    if len(held) > known + 1:
+        yield _Window(number, tuple(held), known)
+
+
+def new_documents(
+    store: Store, documents: Iterable[Document], overwrite: bool, repeated: list[str]
+) -> Iterator[tuple[Document, int]]:
+    """Within a write: those to add, and their numbers. One that is replaced loses its name, and is removed later."""
+    for document in documents:
+        if not (digest := document.digest()):
+            continue
+        old = store.value("SELECT digest FROM documents WHERE name = ?", document.name)
+        if old not in (None, digest):
+            if not overwrite:
+                raise KnowgraftError(
+                    f"{store.name} holds another text as {document.name!r}. Pass --overwrite to replace it."
+                )
+            store.run("UPDATE documents SET name = NULL WHERE name = ?", document.name)
+        # A text that only moved, as when a row is put above it, keeps its keys.
+        if not store.run(
+            "UPDATE documents SET name = coalesce(name, ?) WHERE digest = ? RETURNING id", document.name, digest
+        ):
+            yield document, store.value("INSERT INTO documents VALUES (NULL, ?, ?) RETURNING id", document.name, digest)
+        else:
+            repeated.append(document.name)
+
+
+def append(
+    store: Store,
+    keys: Keys,
+    model: "KeyReader",
+    documents: Iterable[tuple[Document, int]],
+    size: int,
+    progress: Progress,
+) -> int:
+    """Within a write. Gives the number of keys; `size` is a guess at it, for the progress bar."""
+    appender, held, waiting, added = Appender(store, keys), list[_Window](), 0, 0
+    windows = (window for document, number in documents for window in _windows(model, document, number))
+    for window in chain(windows, [None]):
+        if window:
+            held.append(window)
+            waiting += len(window.tokens)
+        if waiting >= TOKENS_AT_A_TIME or not window:
+            for own, found in zip(held, model.keys([each.tokens[:-1] for each in held]), strict=True):
+                rounded = found[own.known :].half()
+                if not (norms := rounded.float().square().sum(1)).isfinite().all():
+                    raise KnowgraftError(
+                        f"{model.name} gives keys that are not numbers. Check its weights and --precision."
+                    )
+                appender.add(rounded.numpy(), norms.numpy(), own.tokens[own.known + 1 :], own.document)
+                added += len(rounded)
+            if len(keys) + added > MAX_KEYS:
+                raise KnowgraftError(f"A memory holds at most {MAX_KEYS:,} keys. Start another one.")
+            held, waiting = [], 0
+            progress("Reading", added, max(size, added + 1) if window else added)
+    if added:
+        appender.flush()
+    return added
+
+
+def documents_named(store: Store, name: str) -> list[int]:
+    """By its name, or by its file's, which for a table or JSON Lines means all its rows."""
+    if exact := store.value("SELECT id FROM documents WHERE name = ?", PurePath(name).as_posix()):
+        return [exact]
+    wanted, files = PurePath(name).parts, dict[str, list[int]]()
+    for number, own in store.run("SELECT id, name FROM documents"):
+        file = next((own.rpartition(mark)[0] for mark in (", line ", ", row ", ", record ") if mark in own), own)
+        for parts in {PurePath(own).parts, PurePath(file).parts}:
+            if (shared := min(len(parts), len(wanted))) and parts[-shared:] == wanted[-shared:]:
+                files.setdefault(file, []).append(number)
+    if len(files) > 1 and name not in files:
+        raise KnowgraftError(f"{name!r} could mean {' or '.join(map(repr, list(files)[:5]))}. Give one of these.")
+    return files.get(name) or next(iter(files.values()), [])
+
+
+def erase(store: Store, keys: Keys, documents: list[int]) -> int:
+    """Within a write. Gives the number of keys."""
+    erased, touched = (
+        0,
+        {row[0] for each in documents for row in store.run("SELECT segment FROM pieces WHERE document = ?", each)},
+    )
+    for segment in (each for each in keys.segments if each.number in touched):
+        kept = ~np.isin(own := owners(store, segment), documents)
+        rows = segment.raw[kept].view(segment.rows.dtype)[:, 0] if kept.any() else np.zeros(0)
+        write_segment(store, rows, own[kept], segment.number, None if segment.cells is None else segment.cells[kept])
+        erased += int((~kept).sum())
+        segment.release()
+    store.run_many("DELETE FROM documents WHERE id = ?", ((each,) for each in documents))
+    return erased
+
+
+def source_of(store: Store, keys: Keys, number: int) -> tuple[str, range]:
+    """A key's document, and the keys around it that are of that document too. No name if it has just been removed."""
+    at = int(np.searchsorted(keys.starts, number, side="right")) - 1
+    first = int(keys.starts[at])
+    found = store.run(
+        "SELECT name, start, pieces.count FROM pieces JOIN documents ON document = documents.id "
+        "JOIN segments ON segment = segments.id WHERE file = ? AND start <= ? ORDER BY start DESC LIMIT 1",
+        keys.segments[at].file,
+        number - first,
+    )
+    name, start, count = found[0] if found else ("", 0, 0)
+    return name, range(first + start, first + start + count)
