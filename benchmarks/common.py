@@ -3,6 +3,8 @@
 import argparse
 import csv
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -69,3 +71,19 @@ def shinet_graph(data):
 
     facts = knowgraft.read_graph(data / "conceptnet/ckbc/train100k.txt.gz")
     return shinet(knowgraft.read_taxonomy(WORDNET), facts, list(INHERITED), None)[0]
+
+
+def measured(command):
+    """A whole process: its seconds, its peak memory in MB, and what it printed."""
+    # A child's peak starts from its parent's, so a small process stands between them.
+    between = (
+        "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], "
+        "check=True); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    seconds, done = timed(
+        lambda: subprocess.run([sys.executable, "-c", between, *map(str, command)], capture_output=True, text=True)
+    )
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    output, _, peak = done.stdout.rstrip().rpartition("\n")
+    return seconds, int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6, output

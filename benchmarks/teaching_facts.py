@@ -88,7 +88,7 @@ def hits(lines):
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("runs", nargs="*", default=[*RUNS.split(), "knowbert", "knowbert-shuffled"])
-    arguments.add_argument("--steps", type=int, default=500)
+    arguments.add_argument("--steps", type=int, default=300)
     arguments.add_argument("--learning-rate", type=float)
     arguments.add_argument("--dev", type=float, metavar="SHARE", help="choose settings, on this share of as many facts")
     given = arguments.parse_args()

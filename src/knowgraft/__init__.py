@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from knowgraft.callback import ProbeCallback as ProbeCallback
     from knowgraft.curate.applying import apply as apply
     from knowgraft.curate.auditing import audit as audit
     from knowgraft.curate.building import build as build
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from knowgraft.reasoning.probing import probe_reasoning as probe_reasoning
     from knowgraft.reasoning.teaching import teach_reasoning as teach_reasoning
     from knowgraft.report import write_report as write_report
+    from knowgraft.team import joined as joined
 
 # Loaded on first use, so that the command starts quickly.
 _HOMES = {
@@ -58,6 +60,7 @@ _HOMES = {
     "Graph": "knowledge",
     "KnowgraftError": "errors",
     "Memory": "memory.api",
+    "ProbeCallback": "callback",
     "Taxonomy": "knowledge",
     "apply": "curate.applying",
     "ask": "facts.asking",
@@ -74,6 +77,7 @@ _HOMES = {
     "generate_templates": "facts.wording",
     "hypernyms": "curate.discovering",
     "info": "files",
+    "joined": "team",
     "link": "inject.linking",
     "memory_add": "memory.commands",
     "memory_ask": "memory.commands",

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from knowgraft import team
 from knowgraft.errors import KnowgraftError
 
 StrPath = str | os.PathLike[str]
@@ -49,6 +50,21 @@ def check_replaceable(out: StrPath, markers: tuple[str, ...], kind: str, *inputs
 @contextmanager
 def atomic_output(path: StrPath, overwrite: bool, *, folder: bool = False) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block finishes."""
+    team.gathered(None)  # all have checked their outputs before any is written
+    with _discarded(path, folder) if team.rank() else _replacing(path, overwrite, folder) as staged:
+        yield staged
+    team.gathered(None)
+
+
+@contextmanager
+def _discarded(path: StrPath, folder: bool) -> Iterator[Path]:
+    """Of several processes, only the first writes outputs."""
+    with tempfile.TemporaryDirectory(prefix="knowgraft-") as scratch:
+        yield Path(scratch) if folder else Path(scratch, Path(path).name)
+
+
+@contextmanager
+def _replacing(path: StrPath, overwrite: bool, folder: bool) -> Iterator[Path]:
     target = check_output(path, overwrite, folder=folder)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -55,6 +55,7 @@ class Result(ABC):
     """Prints as tables, shows in a notebook, and converts to JSON and to a data frame."""
 
     command: ClassVar[str]
+    main_scores: ClassVar[tuple[str, ...]] = ()
     notices: list[str] = field(default_factory=list)
 
     @abstractmethod
@@ -64,6 +65,16 @@ class Result(ABC):
     def main_table(self) -> Table:
         """The rows of `to_frame`."""
         return self.tables()[0]
+
+    def headlines(self) -> list[tuple[str, str, float]]:
+        """For a probe, what --fail-under looks at: a model, and the name and value of its main score."""
+        results = getattr(self, "results", ())
+        return [
+            (each.model, name, each.scores[name])
+            for each in results
+            for name in self.main_scores
+            if name in each.scores
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         header = {"format_version": RESULT_FORMAT_VERSION, "knowgraft": __version__, "command": self.command}

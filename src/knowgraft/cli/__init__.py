@@ -4,15 +4,22 @@ import io
 import signal
 import sys
 
+from knowgraft import team
 from knowgraft.cli import commands, curating, facts, injecting, memory, reasoning, transfer
 from knowgraft.cli.groups import app
 
 __all__ = ["app", "commands", "curating", "facts", "injecting", "main", "memory", "reasoning", "transfer"]
 
 
+def _end(number: int, _: object) -> None:
+    if (launch := team.launched())[1] > 1 and not launch[0]:  # which is what a launcher does when a process dies
+        print(f"Error: {team.LOST}", file=sys.stderr, flush=True)
+    sys.exit(128 + number)
+
+
 def main() -> None:
     # Unwind when told to end, so that no scratch file stays behind.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _end)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a narrow locale cannot show every name
     app(prog_name="knowgraft")

@@ -9,6 +9,7 @@ import knowgraft
 from knowgraft.cli.groups import app, probe, teach
 from knowgraft.cli.options import (
     Engine,
+    FailUnder,
     Model,
     Models,
     MoreModels,
@@ -55,6 +56,7 @@ def demo(
             model, out, overwrite=output.overwrite, by_layer=bool(output.report), progress=progress, **vars(engine)
         ),
         output,
+        shared=engine,
     )
 
 
@@ -105,6 +107,7 @@ def probe_hierarchy(
     resample: Annotated[str, option("What the intervals resample: auto, trees or concepts.")] = "auto",
     by_layer: Annotated[bool, option("Also score every layer, as --report does.", "--by-layer")] = False,
     reading: Reading,
+    fail_under: FailUnder = None,
     engine: Engine,
     output: Output,
 ) -> None:
@@ -123,6 +126,8 @@ def probe_hierarchy(
             **vars(engine),
         ),
         output,
+        shared=engine,
+        fail_under=fail_under,
     )
 
 
@@ -134,6 +139,7 @@ def probe_hypernymy(
     *,
     model: Models = None,
     fold: Annotated[str | None, option("Only the rows with this value in the fold column.")] = None,
+    fail_under: FailUnder = None,
     engine: Engine,
     output: Output,
 ) -> None:
@@ -143,6 +149,8 @@ def probe_hypernymy(
             pairs, models_of(model, more_models), fold=fold, progress=progress, **vars(engine)
         ),
         output,
+        shared=engine,
+        fail_under=fail_under,
     )
 
 
@@ -209,4 +217,5 @@ def teach_hierarchy(
             **vars(engine),
         ),
         output,
+        shared=engine,
     )

@@ -7,7 +7,7 @@ import typer
 
 import knowgraft
 from knowgraft.cli.groups import app, generate, probe
-from knowgraft.cli.options import Model, MoreModels, Network, Output, models_of, option, with_groups
+from knowgraft.cli.options import FailUnder, Model, MoreModels, Network, Output, models_of, option, with_groups
 from knowgraft.cli.running import run
 from knowgraft.defaults import DEFAULT_CHOICES, DEFAULT_LANGUAGE_MODEL
 from knowgraft.progress import Progress
@@ -60,7 +60,7 @@ def score(
             listed, model, answers=answer or None, by=by, masking=masking, progress=progress, **engine.without_seed()
         )
 
-    run(job, output)
+    run(job, output, shared=engine)
 
 
 @probe.command("facts")
@@ -91,6 +91,7 @@ def probe_facts(
     learn: Annotated[str, option("Some of select, ensemble and soft, with commas.", panel="Prompts")] = "",
     train: Annotated[Path | None, option("Facts to learn on. By default, half of FACTS.", panel="Prompts")] = None,
     candidates: Annotated[list[Path] | None, option("More templates to learn from.", panel="Prompts")] = None,
+    fail_under: FailUnder = None,
     engine: Network,
     output: Output,
 ) -> None:
@@ -121,6 +122,8 @@ def probe_facts(
             **vars(engine),
         ),
         output,
+        shared=engine,
+        fail_under=fail_under,
     )
 
 

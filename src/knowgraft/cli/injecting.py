@@ -79,6 +79,7 @@ def embed_entities(
             **vars(engine),
         ),
         output,
+        shared=engine,
     )
 
 
@@ -143,6 +144,7 @@ def teach_facts(
             **vars(engine),
         ),
         output,
+        shared=engine,
     )
 
 

@@ -43,7 +43,11 @@ def add(
 ) -> None:
     """Add documents or facts, and start the memory if it is new."""
     options = {"kind": kind, "entities": entities, "templates": templates, "overwrite": output.overwrite}
-    run(lambda progress: knowgraft.memory_add(store, file, model, **options, progress=progress, **vars(engine)), output)
+    run(
+        lambda progress: knowgraft.memory_add(store, file, model, **options, progress=progress, **vars(engine)),
+        output,
+        shared=engine,
+    )
 
 
 @memory.command("set")

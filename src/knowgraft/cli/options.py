@@ -25,6 +25,7 @@ Models = Annotated[
 # Lets one --model be followed by several names.
 MoreModels = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")]
 Sentence = Annotated[str, option("For --method lmscorer: how to say that [X] is a kind of [Y].")]
+FailUnder = Annotated[float | None, option("Exit with status 1 if a model's main score is below this.", panel="Output")]
 training_option = functools.partial(option, panel="Training")
 
 

@@ -7,7 +7,7 @@ import typer
 
 import knowgraft
 from knowgraft.cli.groups import app, generate, probe, teach
-from knowgraft.cli.options import Engine, Model, Output, Reading, option, training_option, with_groups
+from knowgraft.cli.options import Engine, FailUnder, Model, Output, Reading, option, training_option, with_groups
 from knowgraft.cli.running import run
 from knowgraft.defaults import DEFAULT_EXAMPLES, DEFAULT_MODEL
 
@@ -147,6 +147,7 @@ def teach_reasoning(
             **vars(engine),
         ),
         output,
+        shared=engine,
     )
 
 
@@ -161,6 +162,7 @@ def probe_reasoning(
     nonce: Annotated[bool, option("Replace every entity's name with a made-up word.", "--nonce")] = False,
     shots: Annotated[int, option("Solved examples in a causal model's prompt.")] = 0,
     shots_from: Annotated[Path | None, option("Where they come from. By default, DATA's train.jsonl.")] = None,
+    fail_under: FailUnder = None,
     engine: Engine,
     output: Output,
 ) -> None:
@@ -180,6 +182,8 @@ def probe_reasoning(
             **vars(engine),
         ),
         output,
+        shared=engine,
+        fail_under=fail_under,
     )
 
 

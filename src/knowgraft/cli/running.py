@@ -3,16 +3,17 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from typing import TYPE_CHECKING
 
 import typer
 
 import knowgraft
-from knowgraft.cli.options import Output
-from knowgraft.errors import KnowgraftError
+from knowgraft import team
+from knowgraft.cli.options import Network, Output
+from knowgraft.errors import KnowgraftError, check_range
 from knowgraft.output import check_output
-from knowgraft.progress import Progress
+from knowgraft.progress import Progress, no_progress
 from knowgraft.result import Result, printable
 
 if TYPE_CHECKING:
@@ -22,16 +23,29 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 LOG_EVERY_SECONDS = 30
 
 
-def run(job: Callable[[Progress], Result], output: Output) -> None:
+def run(
+    job: Callable[[Progress], Result], output: Output, shared: Network | None = None, fail_under: float | None = None
+) -> None:
+    """Under a launcher, a job that is `shared` runs in every process, and any other in the first alone."""
     from rich.console import Console
 
+    number = team.launched()[0]
+    if number and not shared:
+        return
     try:
+        check_range("--fail-under", fail_under, -100, 100)
         if output.report:
             if output.report.suffix.lower() not in (".html", ".htm"):
                 raise KnowgraftError(f"--report writes a web page, so {output.report} should end in .html.")
             check_output(output.report, output.overwrite)
-        with redirect_stdout(sys.stderr), _progress(Console(stderr=True)) as progress:
+        with (
+            team.joined(shared.device) if shared else nullcontext(),
+            redirect_stdout(sys.stderr),
+            nullcontext(no_progress) if number else _progress(Console(stderr=True)) as progress,
+        ):
             result = job(progress)
+        if number:
+            return
         if output.json:
             print(result.to_json())
         else:
@@ -44,14 +58,17 @@ def run(job: Callable[[Progress], Result], output: Output) -> None:
     except BrokenPipeError:
         raise
     except (KnowgraftError, OSError) as error:
-        _say(f"Error: {error}")
+        _say(f"Error{f' in process {number}' * bool(number)}: {error}")
         raise typer.Exit(BAD_INPUT) from None
     except KeyboardInterrupt:
         _say("Interrupted.")
         raise typer.Exit(INTERRUPTED) from None
     if getattr(result, "interrupted", False):
         raise typer.Exit(INTERRUPTED)
-    if getattr(result, "failed", False):
+    shortfalls = [] if fail_under is None else [each for each in result.headlines() if not each[2] >= fail_under]
+    for model, name, score in shortfalls:
+        _say(f"{model} has {name} {score:.2f}, under {fail_under:g}.")
+    if shortfalls or getattr(result, "failed", False):
         raise typer.Exit(FAILED)
 
 

@@ -68,6 +68,7 @@ def transfer(
             **vars(engine),
         ),
         output,
+        shared=engine,
     )
 
 
@@ -87,4 +88,5 @@ def predict(
             rows, model, out, overwrite=output.overwrite, progress=progress, **engine.without_seed()
         ),
         output,
+        shared=engine,
     )

@@ -8,6 +8,7 @@ from threading import Event
 import numpy as np
 from torch import nn
 
+from knowgraft import team
 from knowgraft.downstream.data import Splits
 from knowgraft.downstream.fitting import TASKS, Recipe, counted, fit, predictions
 from knowgraft.downstream.metrics import SPEARMAN, Counts
@@ -163,7 +164,7 @@ class Course:
         run["cut"] = np.array([float(sum(each.cut for each in new.test))])
         run["bfloat16"] = np.array([float(self.body.precision == "bfloat16")])
         store.put(run)
-        if self.interrupt.is_set():
+        if any(team.gathered(self.interrupt.is_set())):
             raise KeyboardInterrupt
         return run
 

@@ -12,7 +12,7 @@ from typing import Any
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from knowgraft import __version__
+from knowgraft import __version__, team
 from knowgraft.downstream.metrics import Counts
 from knowgraft.engine.cache import cache_folder
 from knowgraft.engine.checkpoints import Checkpoint
@@ -36,6 +36,9 @@ class Store:
         return self.folder / f"{key}.{kind}.safetensors"
 
     def get(self) -> dict[str, Counts] | None:
+        return team.lead(self._get)
+
+    def _get(self) -> dict[str, Counts] | None:
         try:
             return load_file(self._path("run"))
         except (FileNotFoundError, SafetensorError):
@@ -49,14 +52,14 @@ class Store:
         """A damaged one is dropped, and its run starts again."""
         checkpoint = Checkpoint(self._path("checkpoint"), {})
         try:
-            if checkpoint.path.exists():
+            if checkpoint.exists():
                 checkpoint.load()
         except KnowgraftError:
             self.drop_checkpoint()
         return checkpoint
 
     def drop_checkpoint(self) -> None:
-        self._path("checkpoint").unlink(missing_ok=True)
+        team.lead(lambda: self._path("checkpoint").unlink(missing_ok=True))
 
 
 @contextmanager

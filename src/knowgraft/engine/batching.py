@@ -1,16 +1,20 @@
 """Token sequences into rectangular batches, with as little padding as possible."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from knowgraft import team
+from knowgraft.engine.heap import memory_kept
 from knowgraft.knowledge import Indices
+from knowgraft.progress import Progress
 
+T = TypeVar("T")
 Tokens = tuple[int, ...]
 # Attention costs the square of a row's width; narrower rows than this leave too many gaps.
 PACKED_WIDTH = 64
@@ -56,6 +60,31 @@ def by_length(sequences: Sequence[Tokens], tokens_a_batch: int) -> Iterator[list
         batch = [at for at in batch if len(sequences[at]) >= shortest]
         start += len(batch)
         yield batch
+
+
+def in_batches(
+    work: Callable[[list[int]], Iterable[T]],
+    sequences: Sequence[Tokens],
+    tokens_a_batch: int,
+    job: str,
+    progress: Progress,
+) -> list[T]:
+    """Inference: `work` takes a batch's positions, and gives a result for each. Several processes share the batches."""
+    batches, done, total = list(by_length(sequences, tokens_a_batch)), 0, sum(map(len, sequences))
+    sharers = team.size()
+
+    def reported(members: list[int]) -> Iterable[T]:
+        nonlocal done
+        with torch.inference_mode():
+            results = work(members)
+        done += sharers * sum(len(sequences[at]) for at in members)
+        progress(job, min(done, total - 1), total)
+        return results
+
+    with memory_kept():
+        found = dict(zip(chain.from_iterable(batches), chain.from_iterable(team.each(reported, batches)), strict=True))
+    progress(job, total, total)
+    return [found[at] for at in range(len(sequences))]
 
 
 def by_row_width(sequences: Sequence[Tokens]) -> list[list[int]]:

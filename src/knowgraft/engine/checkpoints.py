@@ -9,6 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from knowgraft import team
 from knowgraft.errors import KnowgraftError
 from knowgraft.output import atomic_output
 
@@ -20,13 +21,22 @@ class Checkpoint:
     path: Path
     settings: dict[str, Any]  # all that decides the run's course; a resumed run must have the same
 
+    def exists(self) -> bool:
+        return team.lead(self.path.exists)
+
     def save(self, tensors: dict[str, Tensor], state: dict[str, Any]) -> None:
+        team.lead(lambda: self._save(tensors, state))
+
+    def load(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        return team.lead(self._load)
+
+    def _save(self, tensors: dict[str, Tensor], state: dict[str, Any]) -> None:
         record = {"format_version": CHECKPOINT_FORMAT_VERSION, "settings": self.settings, "state": state}
         with atomic_output(self.path, overwrite=True) as staged:
             contiguous = {name: tensor.detach().contiguous() for name, tensor in tensors.items()}
             save_file(contiguous, staged, {"knowgraft": json.dumps(record)})
 
-    def load(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    def _load(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         try:
             with safe_open(self.path, "pt") as file:
                 record = json.loads(file.metadata()["knowgraft"])

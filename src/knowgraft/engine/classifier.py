@@ -85,10 +85,10 @@ class Classifier:
             )
 
     def logits(self, pairs: Sequence[Pair], progress: Progress = no_progress) -> NDArray[np.float32]:
-        found, done = np.zeros((len(pairs), len(self.labels)), np.float32), 0
-        with torch.inference_mode():
-            for members in batching.by_length([pair.tokens for pair in pairs], batching.batch_tokens(self.device)):
-                found[members] = self.forward([pairs[at] for at in members]).logits.float().cpu().numpy()
-                done += len(members)
-                progress("Classifying", done, len(pairs))
-        return found
+        def work(members: list[int]) -> Any:
+            return self.forward([pairs[at] for at in members]).logits.float().cpu().numpy()
+
+        found: list[Any] = batching.in_batches(
+            work, [pair.tokens for pair in pairs], batching.batch_tokens(self.device), "Classifying", progress
+        )
+        return np.array(found, np.float32).reshape(len(pairs), len(self.labels))

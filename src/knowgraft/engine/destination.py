@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from knowgraft import team
 from knowgraft.engine.locating import METADATA_FILE
 from knowgraft.errors import KnowgraftError
 from knowgraft.output import StrPath, check_output, check_replaceable
@@ -32,6 +33,9 @@ class Destination:
         return list(self._checkpoints.glob("seed-*.safetensors"))
 
     def clear_checkpoints(self) -> None:
+        team.lead(self._clear_checkpoints)
+
+    def _clear_checkpoints(self) -> None:
         for file in self._checkpoint_files():
             file.unlink()
         for scratch in self._checkpoints.glob(".knowgraft-*"):  # left by a kill in mid-write

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from knowgraft import team
 from knowgraft.defaults import DEFAULT_MODEL
 from knowgraft.engine import static
 from knowgraft.engine.cache import Entry, VectorCache
@@ -54,7 +55,7 @@ class Embedder:
             vectors, truncated = static.embed(self.source, texts, self.seed, self.notices)
             return Embeddings(vectors, truncated, "float32")
         distinct = list(dict.fromkeys(texts))
-        entries = self._stored(distinct)
+        entries = team.lead(lambda: self._stored(distinct))
         if len(entries) < len(distinct):
             # What "auto" means can change with the machine.
             entries = {text: entry for text, entry in entries.items() if entry[2] == self.encoder.precision}
@@ -68,7 +69,8 @@ class Embedder:
             vectors, cuts = self.encoder.embed(chunk, report)
             precision = self.encoder.precision
             fresh = {text: (vector, cut, precision) for text, vector, cut in zip(chunk, vectors, cuts, strict=True)}
-            self._store(fresh)
+            if not team.rank():
+                self._store(fresh)
             entries |= fresh
         rows = [entries[text] for text in texts]
         return Embeddings(np.array([row[0] for row in rows]), sum(row[1] for row in rows), rows[0][2])

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -116,13 +117,15 @@ class Encoder:
 
     def forward(self, sequences: Sequence[Tokens]) -> Tensor:
         """Vectors with gradients."""
-        if self.network.config.model_type not in PACKABLE:
-            return self._in_batches(sequences, self._vectors, no_progress)
-        groups = batching.by_row_width(sequences)
-        batches = [
-            batching.packed([sequences[at] for at in group], self._pad, self._first_position, self.dtype)
-            for group in groups
-        ]
+        if self.network.config.model_type in PACKABLE:
+            groups = batching.by_row_width(sequences)
+            lay_out = partial(batching.packed, first_position=self._first_position, dtype=self.dtype)
+        else:
+            groups, lay_out = (
+                list(batching.by_length(sequences, batching.batch_tokens(self.device))),
+                partial(batching.padded),
+            )
+        batches = [lay_out([sequences[at] for at in group], self._pad) for group in groups]
         return _in_order(list(map(self._vectors, batches)), [at for group in groups for at in group])
 
     def _infer(
@@ -131,24 +134,19 @@ class Encoder:
         # Texts that tokenize alike get the very same vector, so that they tie.
         distinct: dict[Tokens, int] = {}
         rows = [distinct.setdefault(tokens, len(distinct)) for tokens in sequences]
-        with torch.inference_mode():
-            vectors: NDArray[np.float32] = self._in_batches(list(distinct), read, progress).cpu().numpy()
+        listed = list(distinct)
+
+        def work(members: list[int]) -> NDArray[np.float32]:
+            return read(batching.padded([listed[at] for at in members], self._pad)).cpu().numpy()
+
+        vectors: NDArray[np.float32] = np.array(
+            batching.in_batches(work, listed, batching.batch_tokens(self.device), "Embedding", progress)
+        )
         if not np.isfinite(vectors).all():
             raise KnowgraftError(
                 f"{self.source.name} gives vectors that are not numbers. Check its weights, or try --precision float32."
             )
         return vectors[rows]
-
-    def _in_batches(self, sequences: Sequence[Tokens], read: Callable[[Batch], Tensor], progress: Progress) -> Tensor:
-        parts, order = [], []
-        total, done = sum(map(len, sequences)), 0
-        for members in batching.by_length(sequences, batching.batch_tokens(self.device)):
-            chosen = [sequences[at] for at in members]
-            parts.append(read(batching.padded(chosen, self._pad)))
-            order += members
-            done += sum(map(len, chosen))
-            progress("Embedding", done, total)
-        return _in_order(parts, order)
 
     def _run(self, batch: Batch, every_layer: bool) -> Any:
         inputs = {name: tensor.to(self.device) for name, tensor in batch.inputs.items()}

@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass, field
 import torch
 from torch import Tensor, nn
 
+from knowgraft import team
 from knowgraft.engine.checkpoints import Checkpoint
 from knowgraft.engine.heap import memory_kept
 from knowgraft.errors import KnowgraftError
@@ -57,18 +58,30 @@ def train(
 
     `loss_at` must depend on nothing but the step and the weights. A run that goes on from the checkpoint, as
     it does if the file exists, then ends with the very weights of an unbroken one.
+
+    A run that is long enough to have a checkpoint is data-parallel: n processes take n steps' batches as one.
     """
-    run = _Run(groups, evaluate)
-    if checkpoint and checkpoint.path.exists():
+    run = _Run(groups, evaluate, team.size() if checkpoint else 1)
+    if checkpoint and checkpoint.exists():
         run.restore(checkpoint)
-    log, last_saved = run.log, time.monotonic()
-    started = last_saved - log.seconds
+    log = run.log
+    started, last_saved, is_interrupted = time.monotonic() - log.seconds, log.seconds, False
+
+    def confer() -> None:
+        """All processes go by the first one's clock, and stop together."""
+        nonlocal is_interrupted
+        views = team.gathered((time.monotonic() - started, bool(interrupt and interrupt.is_set())))
+        log.seconds, is_interrupted = views[0][0], any(is_set for _, is_set in views)
+
     if not log.history:
         run.evaluate(None if schedule.keeps_start else -math.inf)
-    while not log.stopped and not (interrupt and interrupt.is_set()):
-        middle = max(log.share_done, (log.step + 0.5) / schedule.steps)
-        run.step(loss_at(log.step), max(0.0, min(middle / WARM_UP, (1 - middle) / (1 - WARM_UP))))
-        log.seconds = time.monotonic() - started
+    confer()
+    while not log.stopped and not is_interrupted:
+        middle = min(1.0, max(log.share_done, (log.step + run.sharers / 2) / schedule.steps))
+        own = (log.step + team.rank() % run.sharers) % schedule.steps
+        run.step(loss_at(own), max(0.0, min(middle / WARM_UP, (1 - middle) / (1 - WARM_UP))))
+        log.step = min(log.step + run.sharers, schedule.steps)
+        confer()
         # Under a time limit the schedule follows the clock, so that the rate still comes down in time.
         by_clock = log.seconds / schedule.max_seconds if schedule.max_seconds else 0.0
         before, log.share_done = log.share_done, min(1.0, max(log.step / schedule.steps, by_clock))
@@ -79,10 +92,10 @@ def train(
         elif sum(step > log.best_step for step, _ in log.history) >= schedule.patience:
             log.stopped = "no further gain"
         progress("Teaching", log.share_done, 1)
-        if log.stopped or time.monotonic() - last_saved >= CHECKPOINT_SECONDS:
-            log.seconds = time.monotonic() - started
+        confer()
+        if log.stopped or log.seconds - last_saved >= CHECKPOINT_SECONDS:
             run.save(checkpoint)
-            last_saved = time.monotonic()
+            last_saved = log.seconds
     if not log.stopped:
         # Saved first: the extra evaluation is no part of the course that a resumed run follows.
         run.save(checkpoint)
@@ -95,8 +108,10 @@ def train(
 
 
 class _Run:
-    def __init__(self, groups: list[tuple[list[nn.Parameter], float]], score: Callable[[], float] | None) -> None:
-        self.log = TrainingLog()
+    def __init__(
+        self, groups: list[tuple[list[nn.Parameter], float]], score: Callable[[], float] | None, sharers: int
+    ) -> None:
+        self.log, self.sharers = TrainingLog(), sharers
         self._score = score or (lambda: self.log.step)
         self._weights = [weight for weights, _ in groups for weight in weights]
         self._optimizer = torch.optim.Adam(
@@ -105,18 +120,23 @@ class _Run:
         self.best: list[Tensor] = []
 
     def step(self, loss: Tensor, rate_share: float) -> None:
-        if not torch.isfinite(loss):
+        if not all(team.gathered(bool(torch.isfinite(loss)))):
             raise KnowgraftError("Training diverged: the loss is not a number. Use a lower --learning-rate.")
         for group in self._optimizer.param_groups:
-            group["lr"] = group["peak"] * rate_share
+            # For Adam, the rate grows with the root of the batch (Malladi et al. 2022).
+            group["lr"] = group["peak"] * rate_share * math.sqrt(self.sharers)
         loss.backward()
+        if self.sharers > 1:
+            own = [torch.zeros_like(each) if each.grad is None else each.grad for each in self._weights]
+            means = team.average(nn.utils.parameters_to_vector(own)).split([each.numel() for each in own])
+            for weight, mean in zip(self._weights, means, strict=True):
+                weight.grad = mean.view_as(weight)
         nn.utils.clip_grad_norm_(self._weights, 1.0)
         self._optimizer.step()
         self._optimizer.zero_grad()
-        self.log.step += 1
 
     def evaluate(self, known: float | None = None) -> None:
-        log, score = self.log, self._score() if known is None else known
+        log, score = self.log, team.gathered(self._score())[0] if known is None else known
         if not log.history or score > log.best_score:
             log.best_step, log.best_score = log.step, score
             self.best = [weight.detach().to("cpu", copy=True) for weight in self._weights]

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -98,11 +98,9 @@ class Body:
     def outputs(
         self, inputs: Sequence[Input], head: nn.Module, progress: Progress = no_progress
     ) -> list[NDArray[np.float32]]:
-        found: dict[int, NDArray[np.float32]] = {}
-        with torch.inference_mode():
-            for members in batching.by_length([each.tokens for each in inputs], batching.batch_tokens(self.device)):
-                found.update(
-                    zip(members, head(self.features([inputs[at] for at in members])).cpu().numpy(), strict=True)
-                )
-                progress("Predicting", len(found), len(inputs))
-        return [found[at] for at in range(len(inputs))]
+        def work(members: list[int]) -> Any:
+            return head(self.features([inputs[at] for at in members])).cpu().numpy()
+
+        return batching.in_batches(
+            work, [each.tokens for each in inputs], batching.batch_tokens(self.device), "Predicting", progress
+        )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from knowgraft import team
 from knowgraft.engine.language import LanguageModel
 from knowgraft.facts.answers import Answers, rank_of
 from knowgraft.knowledge.facts import Fact, Facts
@@ -24,6 +25,12 @@ class Reply:
 
 def replies_to(
     facts: Sequence[Fact], model: LanguageModel, answers: Answers, known: Facts, progress: Progress = no_progress
+) -> list[list[Reply]]:
+    return team.in_parts(lambda some: _replies(some, model, answers, known, progress), facts)
+
+
+def _replies(
+    facts: Sequence[Fact], model: LanguageModel, answers: Answers, known: Facts, progress: Progress
 ) -> list[list[Reply]]:
     questions = [(fact, template) for fact in facts for template in fact.templates]
     replies = {}

@@ -61,6 +61,7 @@ class FactScores:
 @dataclass(frozen=True, kw_only=True, repr=False)
 class FactsProbe(Result):
     command = "probe facts"
+    main_scores = ("P@1",)
     results: list[FactScores]
     majority: float
     data: dict[str, Any]

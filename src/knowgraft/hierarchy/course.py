@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from threading import Event
 from typing import Any
 
+from knowgraft import team
 from knowgraft.engine import Embeddings, EngineOptions, ModelSource
 from knowgraft.engine.checkpoints import Checkpoint
 from knowgraft.engine.destination import Destination
@@ -66,7 +67,7 @@ class Course:
                 taught = self._one(seed, max_minutes, Checkpoint(destination.checkpoint(seed), settings), interrupt)
                 runs.append(taught.run)
                 finished = [max([*finished, taught], key=lambda each: each.run.dev_after)]
-                if interrupt.is_set():
+                if any(team.gathered(interrupt.is_set())):
                     break
         return runs, finished[0]
 

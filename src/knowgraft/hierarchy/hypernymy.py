@@ -34,6 +34,7 @@ class PairScores:
 @dataclass(frozen=True, kw_only=True, repr=False)
 class HypernymyProbe(Result):
     command = "probe hypernymy"
+    main_scores = tuple(MEASURES)
     results: list[PairScores]
     data: dict[str, Any]
     options: dict[str, Any]

@@ -71,6 +71,7 @@ class ModelScores:
 @dataclass(frozen=True, kw_only=True, repr=False)
 class HierarchyProbe(Result):
     command = "probe hierarchy"
+    main_scores = ("All",)
     results: list[ModelScores]
     data: Data
     options: dict[str, Any]

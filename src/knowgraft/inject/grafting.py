@@ -19,7 +19,8 @@ from knowgraft.inject.material import Material
 from knowgraft.inject.vectors import Vectors
 from knowgraft.knowledge.verbaliser import Statement
 
-# The map is fitted on names and words of one piece where there are this many for each dimension, and else on all.
+# The map is fitted on names and words of one piece where there are this many for each dimension, and else on
+# the tails of triples: so few points would be fitted exactly, and a subject's vector would say only its own name.
 ANCHORS_A_DIMENSION, MAX_ANCHORS, BATCH = 2, 50_000, 48
 
 
@@ -37,7 +38,8 @@ def graft_onto(learner: Learner, kind: str, vectors: Vectors, material: Material
             if mention.entity in rows:
                 names.setdefault(passage.surface(mention), Counter())[rows[mention.entity]] += 1
     keys = [*(graph.labels[graph.index[entity]] for entity in vectors.ids), *vectors.words[:MAX_ANCHORS]]
-    anchors, pieces = _anchors(learner, keys, vectors.matrix.shape[1])
+    tails = {rows[graph.ids[at]] for at in set(graph.triples[:, 2].tolist()) if graph.ids[at] in rows}
+    anchors, pieces = _anchors(learner, keys, vectors.matrix.shape[1], tails)
     matrix = torch.tensor(vectors.matrix[: len(keys)], dtype=torch.float32)
     matrix -= matrix[anchors].mean(0)
     mapping, listed = (
@@ -51,12 +53,17 @@ def graft_onto(learner: Learner, kind: str, vectors: Vectors, material: Material
     return graft
 
 
-def _anchors(learner: Learner, keys: Sequence[str], dimensions: int) -> tuple[list[int], Tensor]:
+def _anchors(learner: Learner, keys: Sequence[str], dimensions: int, tails: set[int]) -> tuple[list[int], Tensor]:
     """The keys to fit on, and the mean of each one's word pieces."""
     encoded = learner.text.encode([Statement.around("a ", key, "") for key in keys])
     spelt = {at: each.tokens[part.start : part.stop] for at, each in enumerate(encoded) if (part := each.answer)}
     single = {at: own for at, own in spelt.items() if len(own) == 1 and own[0] != learner.text.unknown}
-    chosen = single if len(single) >= ANCHORS_A_DIMENSION * dimensions else spelt
+    chosen = (
+        single
+        if len(single) >= ANCHORS_A_DIMENSION * dimensions
+        else {at: spelt[at] for at in sorted(tails & spelt.keys())}
+    )
+    chosen = chosen if len(chosen) > 1 else spelt
     table, anchors = learner.network.get_input_embeddings().weight.detach().cpu(), list(chosen)[:MAX_ANCHORS]
     return anchors, torch.stack([table[list(chosen[at])].mean(0) for at in anchors])
 

@@ -23,12 +23,12 @@ class Method:
 
 
 METHODS = {
-    "random": Method(_BLANKS, 8, 2e-4, needs_links=False),
-    "phrase": Method(_BLANKS, 8, 2e-4, needs_links=False),
-    "entity": Method(_BLANKS, 8, 2e-4),
-    "salient": Method(_BLANKS, 8, 2e-4, needs_links=False),
+    "random": Method(_BLANKS, 8, 1e-4, needs_links=False),
+    "phrase": Method(_BLANKS, 8, 1e-4, needs_links=False),
+    "entity": Method(_BLANKS, 8, 1e-4),
+    "salient": Method(_BLANKS, 8, 1e-4, needs_links=False),
     "replace": Method(("masked",), 8, 1e-4),
-    "triples": Method((*_BLANKS, "causal"), 12, 2e-4, needs_text=False),
+    "triples": Method((*_BLANKS, "causal"), 12, 1e-4, needs_text=False),
     "align": Method(("masked",), 0, 0, needs_text=False, grafts=True),
     "fuse": Method(("masked",), 8, 1e-3, grafts=True),
     "knowbert": Method(("masked",), 8, 1e-3, grafts=True),

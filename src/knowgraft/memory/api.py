@@ -6,27 +6,28 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, Self, Unpack
 
+from knowgraft import team
 from knowgraft.defaults import DEFAULT_ANSWER_TOKENS, DEFAULT_NEIGHBOURS, DEFAULT_PERPLEXITY_TOKENS
 from knowgraft.engine import EngineKeywords, EngineOptions, locate
 from knowgraft.errors import KnowgraftError, check_choice, check_range, check_seed
-from knowgraft.formats.corpora import Corpus, TextLike, files_of
+from knowgraft.formats.corpora import Corpus, TextLike
 from knowgraft.formats.documents import holds_facts, read_documents
 from knowgraft.formats.entities import read_knowledge
 from knowgraft.formats.templates import TemplatesLike, cloze_template
 from knowgraft.knowledge.blanks import around_blank
-from knowgraft.knowledge.verbaliser import Statement
 from knowgraft.memory import texts
+from knowgraft.memory.adding import add_facts, add_text
 from knowgraft.memory.opened import Opened
 from knowgraft.memory.outcome import Added, Edited, MemoryAnswer, MemoryInfo, MemoryPerplexity, Removed, Trained
-from knowgraft.memory.store import STORE_FORMAT_VERSION, exists
+from knowgraft.memory.store import STORE_FORMAT_VERSION
 from knowgraft.memory.triples import Triple
 from knowgraft.output import StrPath
 from knowgraft.progress import Progress, no_progress
 
-MAX_LINKED_PASSAGES, CHARACTERS_A_TOKEN = 5000, 4.4
+MAX_LINKED_PASSAGES = 5000
 
 
 class Memory:
@@ -59,56 +60,14 @@ class Memory:
         check_seed(seed)
         opened = self._opened
         if kind == "facts" or (kind == "auto" and holds_facts(source)):
-            if not len((knowledge := read_knowledge(source, entities, templates)).facts):
-                raise KnowgraftError(
-                    f"{knowledge.facts.source} has no triples. Give a table of subject,relation,object."
-                )
-            with self._writing():
-                count, notices = opened.triples.add(knowledge), opened.train_if_needed(seed, progress)
-            known = len(knowledge.facts) - count
-            return Added(
-                **opened.about, facts=count, notices=notices + [f"{known:,} facts were there already."] * bool(known)
-            )
+            return team.lead(lambda: add_facts(opened, read_knowledge(source, entities, templates), seed, progress))
         if entities is not None or templates:
             raise KnowgraftError(
                 "--entities and --templates are for facts, and this is text. Leave them out, or pass --kind facts."
             )
-        return self._add_text(source, overwrite, progress)
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        if exists(self._opened.path):
-            self._opened.check_given()
-        else:
-            self._opened.model  # noqa: B018
-        with self._opened.store.writing():
-            yield
-
-    def _add_text(self, source: Any, overwrite: bool, progress: Progress) -> Added:
-        opened, documents, repeated = self._opened, read_documents(source), list[str]()
-        corpus = Corpus(source)
-        if (first := next((each for each in documents if each.digest()), None)) is None:
-            raise KnowgraftError(f"{corpus.name} holds no text. Give a file that has some.")
-        size = sum(file.stat().st_size for file in files_of(source)) / CHARACTERS_A_TOKEN if corpus.is_path else 0
-        with self._writing():
-            store, count = opened.store, "SELECT count(*) FROM documents"
-            before, new = store.value(count), texts.new_documents(store, chain([first], documents), overwrite, repeated)
-            head = list(islice(new, 1))
-            added = texts.append(store, opened.keys, opened.model, chain(head, new), int(size), progress) if head else 0
-            documents_added, replaced = (
-                store.value(count) - before,
-                [row[0] for row in store.run("SELECT id FROM documents WHERE name IS NULL")],
-            )
-            if added:
-                opened.after_keys_changed(False, True, progress)
-            if replaced:
-                texts.erase(store, opened.keys, replaced)
-                opened.after_keys_changed(True, False, progress)
-        notices = [
-            f"{len(repeated):,} documents were there already, and are not added again: {name!r}."
-            for name in repeated[:1]
-        ]
-        return Added(**opened.about, documents=documents_added, keys=added, notices=notices)
+        return team.directed(
+            lambda keys_of: add_text(opened, source, overwrite, keys_of, progress), lambda each: opened.model.keys(each)
+        )
 
     def set(
         self,
@@ -125,7 +84,7 @@ class Memory:
         if not all(triple):
             raise KnowgraftError("A fact needs a subject, a relation and an object. Give all three.")
         template = template and cloze_template(template, "--template")
-        with self._writing():
+        with self._opened.writing():
             replaced, notices = (
                 self._opened.triples.set(triple, template, keep),
                 self._opened.train_if_needed(0, progress),
@@ -250,15 +209,8 @@ class Memory:
 
         from knowgraft.memory.recalling import Lookup
 
-        model, windows, left, cut = opened.model, list[tuple[int, ...]](), tokens, False
-        for document in documents:
-            stream = chain.from_iterable(model.text.encode([Statement(block)])[0].tokens for block in document.blocks())
-            while window := tuple(islice(stream, min(left, texts.window_of(model)))):
-                windows += [window] * (len(window) > 1)
-                left -= len(window)
-            if not left:
-                cut = next(stream, None) is not None or next(documents, None) is not None
-                break
+        model = opened.model
+        windows, cut = texts.first_windows(model, documents, tokens)
         if not windows:
             raise KnowgraftError(f"{name} holds no text to score. Give a file that has some.")
         lookup = Lookup(weight, temperature, neighbours, exact)

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Self
 
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor, nn
 
-from knowgraft.memory.store import DATABASE, Store
+from knowgraft.memory.store import Store
 
 NO_ENTITY, NEW_ENTITY, RELATED_ENTITY = range(3)
 WIDTH, PARENT_WIDTH, MAX_PARENTS, DISTANCES = 256, 32, 8, 8
@@ -52,13 +51,10 @@ class Chooser(nn.Module):
     @classmethod
     def load(cls, store: Store) -> Self | None:
         with store.reading():
-            about, weights = store.setting("chooser"), store.setting("chooser weights")
+            about, weights = store.setting("chooser"), store.blob("chooser weights")
         if not about:
             return None
         with torch.random.fork_rng(devices=[]):
             chooser = cls(about["width"], list(about["wordings"]))
-        try:
-            chooser.load_state_dict(load(weights))
-        except (SafetensorError, RuntimeError, TypeError) as error:
-            raise store.damaged(DATABASE) from error
+        chooser.load_state_dict(load(weights))
         return chooser.requires_grad_(False)

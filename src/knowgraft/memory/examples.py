@@ -11,7 +11,7 @@ from knowgraft.knowledge.dates import spellings_of_date
 from knowgraft.knowledge.names import NameFinder
 from knowgraft.knowledge.passages import PASSAGE_CHARACTERS, Mention
 from knowgraft.knowledge.verbaliser import Span, fill
-from knowgraft.knowledge.wordings import subject_first, varied
+from knowgraft.knowledge.wordings import relation_words, subject_first, varied
 from knowgraft.memory.triples import Triples
 
 SENTENCES_A_RELATION, MIN_SENTENCES, MAX_SENTENCES = 80, 400, 12_000
@@ -49,13 +49,18 @@ class Example(NamedTuple):
         return Example(f"{self.text} {other.text}", self.mentions + moved)
 
 
+def _wordings(relation: str, templates: list[str]) -> list[str]:
+    """The user's, each three times; and some from the relation's name, unless that is a code."""
+    words, own = relation_words(relation), list(filter(subject_first, templates))
+    named = [f"[X] {words} [Y].", f"The {words} of [X] is [Y].", f"[X]'s {words} is [Y]."]
+    return 3 * own + named * (words.replace(" ", "").isalpha() or not own)
+
+
 def verbalised(triples: Triples, draw: random.Random) -> Iterator[Example]:
     """Subjects are mixed up, and some made up, so that only the wording can tell the relation."""
     wordings, facts, general = triples.wordings(), triples.sample(200), general_sentences(measured=False)
     subjects = [fact.subject for own in facts.values() for fact in own]
-    usable = {
-        key: list(filter(subject_first, own)) or [f"[X] {key.replace('-', ' ')} [Y]."] for key, own in wordings.items()
-    }
+    usable = {key: _wordings(key, own) for key, own in wordings.items()}
 
     def made_up() -> str:
         return " ".join(

@@ -11,7 +11,7 @@ from knowgraft.defaults import DEFAULT_NEIGHBOURS
 from knowgraft.knowledge import Indices
 from knowgraft.memory.search import BLOCK_KEYS, Floats, Neighbours, as_floats, nearest
 from knowgraft.memory.segments import Keys
-from knowgraft.memory.store import Store
+from knowgraft.memory.store import Store, sealed
 from knowgraft.progress import Progress
 
 EXACT_KEYS = 100_000
@@ -65,7 +65,7 @@ def update_index(store: Store, keys: Keys, removed: bool, progress: Progress) ->
             segment.cells = np.concatenate(
                 [cells.search(as_floats(rows).numpy(), 1)[1][:, 0] for rows in blocks]
             ).astype("<i4")
-            store.run("UPDATE segments SET cells = ? WHERE id = ?", segment.cells.tobytes(), segment.number)
+            store.run("UPDATE segments SET cells = ? WHERE id = ?", sealed(segment.cells.tobytes()), segment.number)
             segment.release()
         progress("Indexing", done, len(keys.segments))
     store.put("centroids", centroids)

@@ -1,11 +1,13 @@
 """A store together with its model, which is loaded only when it is needed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from knowgraft.defaults import DEFAULT_CAUSAL_MODEL
-from knowgraft.engine import EngineOptions, locate
+from knowgraft.engine import EngineOptions, ModelSource, locate
 from knowgraft.errors import KnowgraftError
 from knowgraft.memory import store as stores
 from knowgraft.memory.segments import Keys
@@ -49,16 +51,22 @@ class Opened:
         return self._keys[1]
 
     @cached_property
+    def _source(self) -> ModelSource:
+        return locate(
+            self._given or (self.store.model["name"] if stores.exists(self.path) else DEFAULT_CAUSAL_MODEL),
+            self.options,
+        )
+
+    @cached_property
     def model(self) -> "Remembering":
         """For a path that holds no store yet, this starts one."""
-        is_new = not stores.exists(self.path)
-        source = locate(self._given or (DEFAULT_CAUSAL_MODEL if is_new else self.store.model["name"]), self.options)
+        source = self._source
 
         from knowgraft.engine.language.keys import fingerprint
         from knowgraft.memory.remembering import Remembering
 
         model = Remembering(source, self.options)
-        if is_new and not stores.exists(self.path):
+        if not stores.exists(self.path):
             about = {"name": source.portable_name, "revision": source.revision, "weights": fingerprint(model.network)}
             stores.create(self.path, about | {"width": model.keys([(model.start,)])[0].shape[1]})
         self.check(model.network, source.name)
@@ -73,10 +81,15 @@ class Opened:
                 "weights. Use the model that it was made with, or start a new memory."
             )
 
-    def check_given(self) -> None:
-        """For a job that needs no model, but was told of one."""
-        if self._given is not None and locate(self._given, self.options).revision != self.store.model["revision"]:
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """The model is loaded first only to start the store, or to check one that may not be the store's."""
+        if not stores.exists(self.path) or (
+            self._given is not None and self._source.revision != self.store.model["revision"]
+        ):
             self.model  # noqa: B018
+        with self.store.writing():
+            yield
 
     def check_filled(self) -> None:
         if not len(self.keys) and not self.triples:

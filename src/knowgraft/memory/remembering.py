@@ -9,7 +9,7 @@ from knowgraft.engine.batching import Tokens
 from knowgraft.engine.language import Encoded, Floats, Part
 from knowgraft.engine.language.keys import KeyReader
 from knowgraft.memory.recalling import Recall
-from knowgraft.progress import Progress, no_progress
+from knowgraft.progress import Progress
 
 BLANKS_AT_A_TIME = 512
 
@@ -17,9 +17,7 @@ BLANKS_AT_A_TIME = 512
 class Remembering(KeyReader):
     recall: Recall
 
-    def score(
-        self, texts: Sequence[Encoded], part: Part = "text", whole_words: bool = True, progress: Progress = no_progress
-    ) -> list[Floats]:
+    def _score(self, texts: Sequence[Encoded], part: Part, whole_words: bool, progress: Progress) -> list[Floats]:
         parts = {at: own for at, each in enumerate(texts) if (own := self.part_of(each, part))}
         sequences = [(self.start, *self._read(texts[at])[: own.stop]) for at, own in parts.items()]
         found = dict(

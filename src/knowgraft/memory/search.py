@@ -69,6 +69,10 @@ def as_floats(rows: Rows) -> Tensor:
     return torch.from_numpy((rows if rows.flags.writeable else rows.copy())["key"]).float()
 
 
+def squared_lengths(keys: NDArray[np.float16]) -> Floats:
+    return torch.from_numpy(keys).float().square().sum(1).numpy()
+
+
 def _everything(window: Window, count: int) -> Iterator[tuple[Indices, Rows, Indices]]:
     for segment, first in window:
         for start in range(0, segment.count, BLOCK_KEYS):

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knowgraft.knowledge import Indices
-from knowgraft.memory.store import KEYS_SUFFIX, Store, sync_folder
+from knowgraft.memory.store import KEYS_SUFFIX, Store, sealed, sync_folder
 
 # Removing a document rewrites its segments, so they are kept this small. One under the lower size takes further keys.
 SEGMENT_BYTES, SMALL_BYTES = 96 << 20, 8 << 20
@@ -82,8 +82,8 @@ class Keys:
         with store.reading():
             for row in store.run("SELECT id, file, count, checksum, cells FROM segments ORDER BY id"):
                 self.segments.append(segment := at_hand.get(row[1]) or Segment(store, *row[:4]))
-                segment.cells = None if row[4] is None else np.frombuffer(row[4], "<i4")
-            self.index, self.centroids = store.setting("index"), store.setting("centroids")
+                segment.cells = None if row[4] is None else np.frombuffer(store.unsealed(row[4]), "<i4")
+            self.index, self.centroids = store.setting("index"), store.blob("centroids")
             self.blend = store.setting("blend")
         self.starts: Indices = np.cumsum([0, *(each.count for each in self.segments)])
 
@@ -127,7 +127,7 @@ def write_segment(
         file.flush()
         os.fsync(file.fileno())
     sync_folder(store.folder)
-    values = number, name, len(rows), zlib.crc32(content), None if cells is None else cells.tobytes()
+    values = number, name, len(rows), zlib.crc32(content), None if cells is None else sealed(cells.tobytes())
     number = store.value("INSERT INTO segments VALUES (?, ?, ?, ?, ?) RETURNING id", *values)
     starts = np.flatnonzero(np.diff(documents, prepend=-1))
     pieces = np.column_stack([starts, np.diff(starts, append=len(rows)), documents[starts]])

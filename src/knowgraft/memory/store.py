@@ -6,6 +6,7 @@ A write makes its new files first, and the database's commit then switches to th
 import json
 import os
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -19,7 +20,7 @@ DATABASE, KEYS_SUFFIX = "memory.sqlite", ".keys"
 WAIT_SECONDS = 10.0
 _SCHEMA = f"""
 PRAGMA user_version = {STORE_FORMAT_VERSION};
-CREATE TABLE settings (name TEXT PRIMARY KEY, value);
+CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB);
 CREATE TABLE documents (id INTEGER PRIMARY KEY, name TEXT UNIQUE, digest TEXT UNIQUE);
 CREATE TABLE segments (id INTEGER PRIMARY KEY, file TEXT, count INTEGER, checksum INTEGER, cells BLOB);
 CREATE TABLE pieces (segment INTEGER, start INTEGER, count INTEGER, document INTEGER, PRIMARY KEY (segment, start));
@@ -28,11 +29,16 @@ CREATE TABLE relations (key TEXT PRIMARY KEY, name TEXT, templates TEXT);
 CREATE TABLE facts (subject TEXT, relation TEXT, object TEXT, PRIMARY KEY (subject, relation, object)) WITHOUT ROWID;
 CREATE INDEX facts_by_object ON facts (object);
 CREATE TABLE names (key TEXT, entity TEXT, name TEXT, PRIMARY KEY (key, entity)) WITHOUT ROWID;
-CREATE INDEX names_by_entity ON names (entity);
+CREATE INDEX names_by_entity ON names (entity, name);
 """
 # A rollback journal, unlike a write-ahead log, keeps no copy of what was deleted. Without spilling, a long write
 # lets readers in until it commits.
 _PRAGMAS = ("secure_delete = ON", "synchronous = EXTRA", "cache_spill = OFF", "temp_store = MEMORY")
+
+
+def sealed(content: bytes) -> bytes:
+    """With a checksum. SQLite's own check covers only what is in an index."""
+    return content + zlib.crc32(content).to_bytes(4, "little")
 
 
 def exists(path: StrPath) -> bool:
@@ -46,7 +52,7 @@ def create(path: StrPath, model: dict[str, Any]) -> None:
     try:
         with atomic_output(path, False, folder=True) as staged, closing(sqlite3.connect(staged / DATABASE)) as database:
             database.executescript(f"BEGIN; {_SCHEMA}")
-            database.execute("INSERT INTO settings VALUES ('model', ?)", [json.dumps(model)])
+            database.execute("INSERT INTO settings VALUES ('model', ?)", [sealed(json.dumps(model).encode())])
             database.commit()
     except sqlite3.Error as error:
         raise KnowgraftError(f"Cannot write {path}: {error}.") from error
@@ -120,15 +126,23 @@ class Store:
         return next((row[0] for row in self.run(statement, *values)), None)
 
     def setting(self, name: str) -> Any:
-        found = self.value("SELECT value FROM settings WHERE name = ?", name)
-        try:
-            return json.loads(found) if isinstance(found, str) else found
-        except ValueError as error:
-            raise self.damaged(DATABASE) from error
+        return json.loads(self.blob(name) or "null")
+
+    def blob(self, name: str) -> bytes:
+        return self.unsealed(self.value("SELECT value FROM settings WHERE name = ?", name))
+
+    def unsealed(self, content: bytes | None) -> bytes:
+        if content is not None and (not isinstance(content, bytes) or sealed(content[:-4]) != content):
+            raise self.damaged(DATABASE)
+        return content[:-4] if content else b""
 
     def put(self, name: str, value: Any) -> None:
         """Bytes are kept as they are, and anything else as JSON."""
-        self.run("REPLACE INTO settings VALUES (?, ?)", name, value if isinstance(value, bytes) else json.dumps(value))
+        self.run(
+            "REPLACE INTO settings VALUES (?, ?)",
+            name,
+            sealed(value if isinstance(value, bytes) else json.dumps(value).encode()),
+        )
 
     @property
     def version(self) -> tuple[int, int, int]:

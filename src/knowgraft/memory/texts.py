@@ -1,12 +1,14 @@
 """Put documents into a store as keys, and take them out again."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from knowgraft import team
 from knowgraft.errors import KnowgraftError
 from knowgraft.formats.documents import Document
 from knowgraft.knowledge.verbaliser import Statement
@@ -19,6 +21,9 @@ if TYPE_CHECKING:
 
 WINDOW, CONTEXT_SHARE, TOKENS_AT_A_TIME = 512, 1 / 16, 16_384
 MAX_KEYS = 2**31 - 1
+
+
+KeysOf = Callable[[list[tuple[int, ...]]], list[NDArray[np.float16]]]
 
 
 class _Window(NamedTuple):
@@ -43,6 +48,19 @@ def _windows(model: "KeyReader", document: Document, number: int) -> Iterator[_W
             held, known = held[size - context :], context
     if len(held) > known + 1:
         yield _Window(number, tuple(held), known)
+
+
+def first_windows(model: "KeyReader", documents: Iterator[Document], most: int) -> tuple[list[tuple[int, ...]], bool]:
+    """So many tokens, in windows that do not overlap; and whether any text was left."""
+    windows: list[tuple[int, ...]] = []
+    for document in documents:
+        stream = chain.from_iterable(model.text.encode([Statement(block)])[0].tokens for block in document.blocks())
+        while window := tuple(islice(stream, min(most, window_of(model)))):
+            windows += [window] * (len(window) > 1)
+            most -= len(window)
+        if not most:
+            return windows, next(stream, None) is not None or next(documents, None) is not None
+    return windows, False
 
 
 def new_documents(
@@ -73,24 +91,27 @@ def append(
     keys: Keys,
     model: "KeyReader",
     documents: Iterable[tuple[Document, int]],
+    keys_of: KeysOf,
     size: int,
     progress: Progress,
 ) -> int:
     """Within a write. Gives the number of keys; `size` is a guess at it, for the progress bar."""
+    from knowgraft.memory.search import squared_lengths
+
     appender, held, waiting, added = Appender(store, keys), list[_Window](), 0, 0
     windows = (window for document, number in documents for window in _windows(model, document, number))
     for window in chain(windows, [None]):
         if window:
             held.append(window)
             waiting += len(window.tokens)
-        if waiting >= TOKENS_AT_A_TIME or not window:
-            for own, found in zip(held, model.keys([each.tokens[:-1] for each in held]), strict=True):
-                rounded = found[own.known :].half()
-                if not (norms := rounded.float().square().sum(1)).isfinite().all():
+        if waiting >= TOKENS_AT_A_TIME * team.launched()[1] or not window:
+            for own, found in zip(held, keys_of([each.tokens[:-1] for each in held]), strict=True):
+                rounded = found[own.known :]
+                if not np.isfinite(norms := squared_lengths(rounded)).all():
                     raise KnowgraftError(
                         f"{model.name} gives keys that are not numbers. Check its weights and --precision."
                     )
-                appender.add(rounded.numpy(), norms.numpy(), own.tokens[own.known + 1 :], own.document)
+                appender.add(rounded, norms, own.tokens[own.known + 1 :], own.document)
                 added += len(rounded)
             if len(keys) + added > MAX_KEYS:
                 raise KnowgraftError(f"A memory holds at most {MAX_KEYS:,} keys. Start another one.")

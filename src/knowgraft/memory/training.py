@@ -19,7 +19,7 @@ from knowgraft.progress import Progress
 
 STEPS, POSITIONS_A_STEP, FACTS_A_STEP, RATE = 400, 384, 96, 2e-3
 # Against wordings that it has not met: noise on the states, and some doubt about every relation.
-NOISE, SMOOTHING = 1.0, 0.05
+NOISE, SMOOTHING = 3.0, 0.01
 INSIDE = -1  # a later token of a mention, which is spelled and not chosen
 
 

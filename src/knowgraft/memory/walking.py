@@ -20,6 +20,8 @@ from knowgraft.memory.triples import Triple, Triples
 
 NAME_TOKENS, MAX_OBJECTS, MAX_NAMES = 40, 20, 8
 NEGLIGIBLE, MAX_SHARE = 1e-3, 0.99
+# A relation that the parent lacks counts this much: an unfamiliar wording more likely asks for one that it has.
+LACKING = 0.07
 # Most new entities are not in the graph. An alias starts this far behind the name, in log-probability.
 KNOWN_SHARE, ALIAS_PENALTY = 0.2, 2.0
 
@@ -173,9 +175,16 @@ class Walker:
             0
         ].exp()
         for parent, of_parent in zip(parents, chances.tolist(), strict=False):
-            for entity, relation in ((each, own) for each in parent.entities for own in self._relations(each)):
-                known = self.chooser.relations.get(relation)
-                chance = 0 if known is None else share * of_parent * float(relations[known]) / len(parent.entities)
+            known = self.chooser.relations
+            own_facts = {
+                (each, own): float(relations[known[own]])
+                for each in parent.entities
+                for own in self._relations(each)
+                if own in known
+            }
+            total = (covered := sum(own_facts.values())) + LACKING * max(0, 1 - covered)
+            for (entity, relation), of_relation in own_facts.items():
+                chance = share * of_parent * of_relation / total
                 objects = self._objects(entity, relation, spaced) if chance > NEGLIGIBLE else []
                 for fact, spellings, penalties in objects:
                     # The language model knows which way of writing suits the sentence.

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from threading import Event
 from typing import Any
 
+from knowgraft import team
 from knowgraft.engine import EngineOptions, ModelSource
 from knowgraft.engine.checkpoints import Checkpoint
 from knowgraft.engine.classifier import Classifier
@@ -43,7 +44,7 @@ class Course:
                 Stage(seed, hops, len(taught), log.step, log.seconds, log.history, log.best_score, log.stopped)
             )
             shortened += cut
-            if interrupt.is_set():
+            if any(team.gathered(interrupt.is_set())):
                 break
         judge = ClassifierJudge(classifier.snapshot(), self.source.name)
         scores, cut = grade(judge, self.curriculum.test, 0, self.progress)

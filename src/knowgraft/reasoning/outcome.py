@@ -38,6 +38,7 @@ class ReasoningScores:
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ReasoningProbe(Result):
     command = "probe reasoning"
+    main_scores = ("All",)
     results: list[ReasoningScores]
     data: dict[str, Any]
     options: dict[str, Any]

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from statistics import fmean
 from typing import Any, Unpack
 
+from knowgraft import team
 from knowgraft.defaults import DEFAULT_MODEL
 from knowgraft.engine import EngineKeywords, EngineOptions, locate
 from knowgraft.engine.destination import Destination
@@ -90,7 +91,7 @@ def teach_reasoning(
             kept.append(course.run(own_seed, interrupt))
             runs.append(kept[-1][0])
             kept = [max(kept, key=lambda each: each[0].stages[-1].dev_accuracy)]
-            if interrupt.is_set():
+            if any(team.gathered(interrupt.is_set())):
                 break
     (best, classifier), stages = kept[0], [stage for run in runs for stage in run.stages]
     interrupted = stages[-1].stopped == INTERRUPTED or len(stages) < seeds * len(digests)

@@ -27,7 +27,7 @@ class KnowBert(Graft):
         self.down, self.up, self.entry = nn.Linear(width, WIDTH), closed(WIDTH, width), nn.Linear(pieces, WIDTH)
         self.among_mentions, self.to_mentions, self.norm = Attention(), Attention(), nn.LayerNorm(WIDTH)
         self.mixer = nn.Sequential(nn.Linear(WIDTH, 2 * WIDTH), nn.GELU(), nn.Linear(2 * WIDTH, WIDTH))
-        self.linker = closed(WIDTH, pieces)  # so it starts by choosing each name's commonest entity
+        self.linker = closed(2 * WIDTH, self.vectors.shape[1])  # so it starts by choosing a name's commonest entity
         self.gate = nn.Parameter(torch.zeros(()))
         upper = self.upper_layers(host)
         upper[len(upper) // 3].register_forward_pre_hook(self._recontextualise)
@@ -38,7 +38,10 @@ class KnowBert(Graft):
         mentions = mean_over(found.cover, tokens)
         mentions = self.norm(mentions + self.among_mentions(mentions, mentions, present)[0]).to(tokens.dtype)
         candidates = self.standard(found.candidates).to(tokens.dtype)
-        scores = found.priors + (candidates @ self.linker(mentions)[..., None])[..., 0] / candidates.shape[3] ** 0.5
+        # By the vectors as they were given: entities of one name map to one word piece.
+        own = nn.functional.normalize(self.vectors[found.candidates], dim=3).to(tokens.dtype)
+        context = mean_over(found.around, tokens)
+        scores = found.priors + (own @ self.linker(torch.cat([mentions, context], 2))[..., None])[..., 0]
         if self.supervision:
             self._supervise(self.supervision, found, scores)
         linked = (scores.softmax(2).to(tokens.dtype)[..., None] * candidates).sum(2)

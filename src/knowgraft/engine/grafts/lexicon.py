@@ -32,6 +32,11 @@ class Found(NamedTuple):
     def present(self) -> Tensor:
         return self.cover.any(2)
 
+    @property
+    def around(self) -> Tensor:
+        """Like `cover`, with the token on each side."""
+        return self.cover | self.cover.roll(1, 2) | self.cover.roll(-1, 2)
+
 
 def _as_text(tokens: Sequence[int]) -> str:
     return "".join([chr(token + _FIRST_CHARACTER) for token in tokens])

@@ -6,7 +6,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from knowgraft.engine import batching
@@ -19,6 +21,7 @@ from knowgraft.engine.language.runs import plain_runs
 from knowgraft.engine.locating import ModelSource
 from knowgraft.engine.options import EngineOptions
 from knowgraft.errors import KnowgraftError
+from knowgraft.progress import no_progress
 
 _FEED_FORWARD = ("mlp", "feed_forward", "ffn", "fc1", "block_sparse_moe")
 _SAMPLED_WEIGHTS, _TOKENS_WITH_LOGITS = 4096, 1024
@@ -86,16 +89,15 @@ class KeyReader(LanguageModel):
         super().__init__(source, options)
         self.start: int = self.layout.start  # type: ignore[union-attr]
 
-    def keys(self, sequences: Sequence[Tokens]) -> list[Tensor]:
-        found: dict[int, Tensor] = {}
-        with memory_kept(), torch.inference_mode(), tapped(self.network, keys_only=True) as tap:
-            for members in batching.by_length(sequences, batching.batch_tokens(self.device) * 2 // 3):
-                tokens = batching.padded([sequences[at] for at in members], 0).inputs["input_ids"].to(self.device)
-                with suppress(_KeysAreKnownError):  # padding comes last, where no token attends to it
-                    self.network(input_ids=tokens, use_cache=False)
-                keys = tap.keys.view(*tokens.shape, -1).float().cpu()
-                found |= {at: own[: len(sequences[at])] for at, own in zip(members, keys, strict=True)}
-        return [found[at] for at in range(len(sequences))]
+    def keys(self, sequences: Sequence[Tokens]) -> list[NDArray[np.float16]]:
+        def work(members: list[int]) -> list[NDArray[np.float16]]:
+            tokens = batching.padded([sequences[at] for at in members], 0).inputs["input_ids"].to(self.device)
+            with tapped(self.network, keys_only=True) as tap, suppress(_KeysAreKnownError):
+                self.network(input_ids=tokens, use_cache=False)  # padding comes last, where no token attends to it
+            keys = tap.keys.view(*tokens.shape, -1).half().cpu().numpy()
+            return [own[: len(sequences[at])] for at, own in zip(members, keys, strict=True)]
+
+        return batching.in_batches(work, sequences, batching.batch_tokens(self.device) * 2 // 3, "", no_progress)
 
     def read(self, sequences: Sequence[Tokens], firsts: Sequence[int]) -> Iterator[Reading]:
         """In any order."""

@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from knowgraft import team
 from knowgraft.engine import batching, kernels
 from knowgraft.engine.batching import Tokens
 from knowgraft.engine.heap import memory_kept
@@ -62,11 +63,14 @@ class LanguageModel(TextReader):
         answer = encoded.answer
         return range(answer.start, len(encoded.tokens)) if part == "rest" and answer else answer
 
-    @memory_kept()
     def score(
         self, texts: Sequence[Encoded], part: Part = "text", whole_words: bool = True, progress: Progress = no_progress
     ) -> list[Floats]:
         """The log-probability of each token in that part of each text."""
+        return team.in_parts(lambda some: self._score(some, part, whole_words, progress), texts)
+
+    @memory_kept()
+    def _score(self, texts: Sequence[Encoded], part: Part, whole_words: bool, progress: Progress) -> list[Floats]:
         found: list[Floats] = []
         costs = np.cumsum([0, *(len(each.tokens) ** (1 if self.kind == "causal" else 2) for each in texts)])
         cuts = [0, *np.flatnonzero(np.diff(costs[:-1] // TOKENS_AT_A_TIME)) + 1, len(texts)]
