@@ -124,13 +124,13 @@ def lead(job: Callable[[], R]) -> R:
     return each(lambda _: job(), [None])[0]
 
 
-def directed(job: Callable[[Callable[[T], Any]], R], work: Callable[[T], Any]) -> R:
+def directed(job: Callable[[Callable[[Any], Any]], R], work: Callable[[Any], Any]) -> R:
     """The first process runs `job` alone. Whenever that calls its argument, all run `work` on the value together."""
     if size() == 1:
         return job(work)
     state = _STATE.get()
 
-    def together(value: T) -> Any:
+    def together(value: Any) -> Any:
         with _as(state):
             gathered((False, value))
             return work(value)
@@ -139,7 +139,7 @@ def directed(job: Callable[[Callable[[T], Any]], R], work: Callable[[T], Any]) -
         message = gathered((True, _attempted(lambda: job(together))))[0]
     else:
         while not (message := gathered((True, (None, None)))[0])[0]:
-            work(message[1])  # type: ignore[arg-type]
+            work(message[1])
     found: R = _results([message[1]])[0]
     return found
 

@@ -1,0 +1,67 @@
+import json
+
+import pytest
+import torch
+import transformers
+from datasets import Dataset
+from sentence_transformers import SentenceTransformer, SentenceTransformerTrainer, SentenceTransformerTrainingArguments
+from sentence_transformers.sentence_transformer.losses import MultipleNegativesRankingLoss
+from speakers import PEOPLE, PLACES
+
+import knowgraft
+from knowgraft.hierarchy.demonstration import DEMO_TAXONOMY
+
+FACTS = [(name, "born in", PLACES[at % 4], "[X] was born in [Y].") for at, name in enumerate(PEOPLE)]
+QUIET = {"report_to": [], "save_strategy": "no", "disable_tqdm": True, "use_cpu": True, "learning_rate": 0.01}
+
+
+def logged(trainer, name):
+    return {line["step"]: line[name] for line in trainer.state.log_history if name in line}
+
+
+def test_it_logs_facts_and_leaves_training_as_it_was(speaker, tmp_path):
+    def trained(probed):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder := speaker("gpt2", "bpe", spread=0.1))
+        rows = [tokenizer(f"{name} was born in {place}.") for name, _, place, _ in FACTS]
+        trainer = transformers.Trainer(
+            transformers.AutoModelForCausalLM.from_pretrained(folder),
+            transformers.TrainingArguments(tmp_path, max_steps=5, logging_steps=2, **QUIET),
+            transformers.DataCollatorForLanguageModeling(tokenizer, mlm=False),
+            rows,
+            processing_class=tokenizer,
+        )
+        if probed:
+            trainer.add_callback(knowgraft.ProbeCallback(trainer, facts=FACTS, every=2))
+        trainer.train()
+        return trainer
+
+    plain, probed = trained(False), trained(True)
+    assert all(map(torch.equal, plain.model.parameters(), probed.model.parameters()))
+    assert logged(probed, "loss") == logged(plain, "loss") and list(logged(probed, "facts/MRR")) == [0, 2, 4, 5]
+    probed.save_model(tmp_path / "end")
+    assert logged(probed, "facts/MRR")[5] == knowgraft.probe_facts(FACTS, tmp_path / "end").results[0].scores["MRR"]
+
+
+def test_it_logs_the_hierarchy_for_sentence_transformers(tiny, everyday, tmp_path):
+    model, pairs = SentenceTransformer(str(tiny())), {"name": list(everyday.names[:16]), "text": list(everyday.definitions[:16])}
+    arguments = SentenceTransformerTrainingArguments(tmp_path, num_train_epochs=2, **QUIET)
+    trainer = SentenceTransformerTrainer(model, arguments, Dataset.from_dict(pairs), loss=MultipleNegativesRankingLoss(model))
+    trainer.add_callback(knowgraft.ProbeCallback(trainer, taxonomy=everyday))
+    trainer.train()
+    scores = logged(trainer, "hierarchy/All")
+    assert list(scores) == [0, 2, 4] and scores[4] != scores[0] == knowgraft.probe_hierarchy(everyday, tiny()).results[0].scores["All"]
+    with pytest.raises(knowgraft.KnowgraftError, match="nothing to probe"):
+        knowgraft.ProbeCallback(trainer)
+
+
+@pytest.mark.parametrize("probe", ["hierarchy", "facts", "hypernymy"])
+def test_fail_under(command, tiny, speaker, write, probe):
+    data, model, name = {
+        "hierarchy": (DEMO_TAXONOMY, tiny(), "All"),
+        "facts": (write("f.csv", [("subject", "relation", "object", "template"), *FACTS]), speaker(), "P@1"),
+        "hypernymy": (write("p.csv", "word1,word2,score\ndog,animal,9\ncat,car,1\noak,tree,8\n"), tiny(), "graded"),
+    }[probe]
+    score = json.loads(command("probe", probe, data, "-m", model, "--json").stdout)["results"][0]["scores"][name]
+    assert command("probe", probe, data, "-m", model, "--fail-under", score).exit_code == 0
+    failed = command("probe", probe, data, "-m", model, "--fail-under", min(100, score + 0.01), "--json")
+    assert failed.exit_code == 1 and f"has {name}" in failed.stderr and json.loads(failed.stdout)["results"]
