@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint check-wheel benchmark
 
 install: .venv/.installed
 
@@ -15,6 +15,13 @@ demo: install
 
 test: install
 	$(BIN)/pytest
+
+check-wheel: install
+	$(BIN)/python .ci/check_wheel.py
+
+benchmark: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[benchmarks]"
+	$(BIN)/python benchmarks/everything.py $(DATA)
 
 lint: install
 	$(BIN)/ruff check .

@@ -73,17 +73,23 @@ def shinet_graph(data):
     return shinet(knowgraft.read_taxonomy(WORDNET), facts, list(INHERITED), None)[0]
 
 
-def measured(command):
+# A child's peak of memory starts from its parent's, so a small process stands between them.
+_BETWEEN = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:])
+print("\\n", status, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+KNOWGRAFT = [sys.executable, "-m", "knowgraft"]
+
+
+def measured(command, status=0, **options):
     """A whole process: its seconds, its peak memory in MB, and what it printed."""
-    # A child's peak starts from its parent's, so a small process stands between them.
-    between = (
-        "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], "
-        "check=True); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    done = subprocess.run(
+        [sys.executable, "-c", _BETWEEN, *map(str, command)], capture_output=True, text=True, **options
     )
-    seconds, done = timed(
-        lambda: subprocess.run([sys.executable, "-c", between, *map(str, command)], capture_output=True, text=True)
-    )
-    if done.returncode:
+    output, _, last = done.stdout.rstrip().rpartition("\n")
+    ended, seconds, peak = map(float, last.split())
+    if ended != status:
         raise SystemExit(done.stderr)
-    output, _, peak = done.stdout.rstrip().rpartition("\n")
-    return seconds, int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6, output
+    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, output

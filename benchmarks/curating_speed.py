@@ -1,32 +1,21 @@
 """Time and memory of `place`, `build` and `audit` as whole processes, on parts of WordNet, from an empty cache."""
 
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import polars
-from common import WORDNET, header, row
+from common import KNOWGRAFT, WORDNET, header, measured, row
 
 import knowgraft
 
 
 def process(folder, *arguments):
-    """Seconds, and the peak of memory in MiB."""
-    start, environment = time.perf_counter(), os.environ | {"KNOWGRAFT_CACHE": str(folder / "cache")}
-    job = subprocess.Popen(
-        [sys.executable, "-m", "knowgraft", *arguments, "--json"],
-        cwd=folder,
-        env=environment,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-    _, status, usage = os.wait4(job.pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss // 1024
+    environment = os.environ | {"KNOWGRAFT_CACHE": str(folder / "cache")}
+    seconds, peak, _ = measured([*KNOWGRAFT, *arguments, "--json"], cwd=folder, env=environment)
+    return seconds, round(peak / 1.048576)
 
 
 def write_terms(path, concepts):

@@ -1,12 +1,11 @@
 """The text memory: WikiText-2, and the index and peak memory at one and two million keys."""
 
 import json
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import header, measured, parser, row, timed
+from common import KNOWGRAFT, header, measured, parser, row, timed
 
 import knowgraft
 from knowgraft.formats.corpora import Corpus
@@ -83,7 +82,7 @@ def grow(data, store, part):
     ]
     header("command", "keys", "seconds", "peak GB", "perplexity")
     for job in jobs[: 3 if part else 1]:
-        seconds, peak, output = measured([sys.executable, "-m", "knowgraft", "memory", *job, "--json"])
+        seconds, peak, output = measured([*KNOWGRAFT, "memory", *job, "--json"])
         row(
             job[0],
             f"{knowgraft.memory_info(store).keys:,}",

@@ -8,7 +8,6 @@ from common import header, parser, row, timed
 
 import knowgraft
 
-folder = parser(__doc__).parse_args().data / "taxonomies"
 warnings.simplefilter("ignore")
 
 
@@ -24,11 +23,14 @@ def with_rdflib(path):
 
 
 PEERS = {".obo": with_pronto, ".owl": with_rdflib, ".rdf": with_rdflib, ".ttl": with_rdflib}
-header("file", "concepts", "edges", "ms", "peer's ms", "ratio")
-for path in sorted(folder.glob("*/*")):
-    ours, taxonomy = timed(lambda path=path: knowgraft.read_taxonomy(path), 5)
-    theirs = timed(lambda path=path: PEERS[path.suffix](path), 5)[0] if path.suffix in PEERS else None
-    against = (round(1000 * theirs), f"{theirs / ours:.1f}x") if theirs else ("", "")
-    row(path.name, f"{len(taxonomy):,}", f"{len(taxonomy.edges):,}", round(1000 * ours), *against)
-forms = {knowgraft.read_taxonomy(path) for path in folder.glob("*/symp.*")}
-print(f"\nThe forms of SYMP give {len(forms)} distinct taxonomy.")
+
+if __name__ == "__main__":
+    folder = parser(__doc__).parse_args().data / "taxonomies"
+    header("file", "concepts", "edges", "ms", "peer's ms", "ratio")
+    for path in sorted(folder.glob("*/*")):
+        ours, taxonomy = timed(lambda path=path: knowgraft.read_taxonomy(path), 5)
+        theirs = timed(lambda path=path: PEERS[path.suffix](path), 5)[0] if path.suffix in PEERS else None
+        against = (round(1000 * theirs), f"{theirs / ours:.1f}x") if theirs else ("", "")
+        row(path.name, f"{len(taxonomy):,}", f"{len(taxonomy.edges):,}", round(1000 * ours), *against)
+    forms = {knowgraft.read_taxonomy(path) for path in folder.glob("*/symp.*")}
+    print(f"\nThe forms of SYMP give {len(forms)} distinct taxonomy.")

@@ -1,15 +1,12 @@
 """Time and peak memory of whole commands on made-up inputs, at the usual size and at ten times that."""
 
 import gzip
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from common import header, row
+from common import KNOWGRAFT, header, measured, row
 
 # Random vectors as wide as a small encoder's stand in for the embedding, which is timed elsewhere.
 PROBE = (
@@ -19,14 +16,9 @@ PROBE = (
 
 
 def measure(label, *arguments, status=0):
-    start = time.perf_counter()
-    entry = ["-c", PROBE] if arguments[0] == "probe" else ["-m", "knowgraft"]
-    child = subprocess.Popen(
-        [sys.executable, *entry, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, ended, usage = os.wait4(child.pid, 0)
-    assert os.waitstatus_to_exitcode(ended) == status, label
-    row(label, f"{time.perf_counter() - start:.2f}", f"{usage.ru_maxrss / 1024:,.0f}")
+    entry = [sys.executable, "-c", PROBE] if arguments[0] == "probe" else KNOWGRAFT
+    seconds, peak, _ = measured([*entry, *arguments], status)
+    row(label, f"{seconds:.2f}", f"{peak / 1.048576:,.0f}")
 
 
 def table(path, size, parent_of):

@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 
 import knowgraft
 from knowgraft.cli import app
-from knowgraft.engine.retention import GENERAL_TEXT
+from knowgraft.engine.general import GENERAL_TEXT
 from knowgraft.hierarchy.demonstration import DEMO_TAXONOMY
 
 settings.register_profile(

@@ -15,7 +15,11 @@ os.environ["KNOWGRAFT_CACHE"] = str(folder / "cache")
 
 
 def count(module, inputs):
-    if isinstance(module, torch.nn.Embedding) and module.num_embeddings > 130 and module.num_embeddings not in (512, 1024):
+    if (
+        isinstance(module, torch.nn.Embedding)
+        and module.num_embeddings > 130
+        and module.num_embeddings not in (512, 1024)
+    ):
         tokens[name] += inputs[0].numel()
 
 

@@ -43,13 +43,21 @@ def test_it_logs_facts_and_leaves_training_as_it_was(speaker, tmp_path):
 
 
 def test_it_logs_the_hierarchy_for_sentence_transformers(tiny, everyday, tmp_path):
-    model, pairs = SentenceTransformer(str(tiny())), {"name": list(everyday.names[:16]), "text": list(everyday.definitions[:16])}
+    model, pairs = (
+        SentenceTransformer(str(tiny())),
+        {"name": list(everyday.names[:16]), "text": list(everyday.definitions[:16])},
+    )
     arguments = SentenceTransformerTrainingArguments(tmp_path, num_train_epochs=2, **QUIET)
-    trainer = SentenceTransformerTrainer(model, arguments, Dataset.from_dict(pairs), loss=MultipleNegativesRankingLoss(model))
+    trainer = SentenceTransformerTrainer(
+        model, arguments, Dataset.from_dict(pairs), loss=MultipleNegativesRankingLoss(model)
+    )
     trainer.add_callback(knowgraft.ProbeCallback(trainer, taxonomy=everyday))
     trainer.train()
     scores = logged(trainer, "hierarchy/All")
-    assert list(scores) == [0, 2, 4] and scores[4] != scores[0] == knowgraft.probe_hierarchy(everyday, tiny()).results[0].scores["All"]
+    assert (
+        list(scores) == [0, 2, 4]
+        and scores[4] != scores[0] == knowgraft.probe_hierarchy(everyday, tiny()).results[0].scores["All"]
+    )
     with pytest.raises(knowgraft.KnowgraftError, match="nothing to probe"):
         knowgraft.ProbeCallback(trainer)
 

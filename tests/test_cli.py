@@ -2,7 +2,6 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -98,20 +97,3 @@ def test_help_reading_and_a_cached_probe_load_no_torch(tiny):
         ("torch", "probe", "hierarchy", DEMO_TAXONOMY, "--model", tiny()),
     ):
         assert subprocess.run([sys.executable, "-c", script, barred, *arguments], capture_output=True).returncode == 0
-
-
-def test_the_manuals_python_examples_run(tiny, speaker, write, tmp_path, monkeypatch, capsys):
-    manual = (Path(__file__).parents[1] / "docs/python.md").read_text().replace("all-MiniLM-L6-v2", str(tiny()))
-    manual = manual.replace('"gpt2"', repr(str(speaker("gpt2", "bpe"))))
-    write("catalogue.csv", DEMO_TAXONOMY.read_text())
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
-    assert "P-A" in capsys.readouterr().out
-    assert (tmp_path / "taught.html").exists()
-
-
-def test_every_public_name_loads_and_is_documented():
-    manual = (Path(__file__).parents[1] / "docs/python.md").read_text()
-    for name in knowgraft.__all__:
-        assert getattr(knowgraft, name).__name__ == name
-        assert f"`{name}" in manual

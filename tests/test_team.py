@@ -26,7 +26,13 @@ def launch(*arguments):
         port = free.getsockname()[1]
     launcher = ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", 2, "--main_process_port", port]
     environment = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
-    return subprocess.run([sys.executable, *map(str, [*launcher, *arguments])], capture_output=True, text=True, env=environment, timeout=240)
+    return subprocess.run(
+        [sys.executable, *map(str, [*launcher, *arguments])],
+        capture_output=True,
+        text=True,
+        env=environment,
+        timeout=240,
+    )
 
 
 def calls(folder, models, learnable):
@@ -40,11 +46,27 @@ def calls(folder, models, learnable):
         "closed": ("probe_facts", [FACTS, models["causal"]], {"answers": "closed"}),
         "score": ("score", [["A bird can fly."], models["causal"]], {}),
         "memory": ("memory_add", [folder / "memory", {"text": TEXT}, models["causal"]], {}),
-        "facts": ("teach_facts", [FACTS, models["causal"], folder / "facts"], {"steps": 151, "learning_rate": 0.005, "retention": 0, "limit": 2, **exact}),
-        "taught": ("teach_hierarchy", [learnable, models["encoder"], folder / "taught"], {"epochs": 30, "learning_rate": 0.003, **exact}),
-        "transfer": ("transfer", ["typing", rows, models["masked"]], {"epochs": 30, "learning_rate": 0.003, "out": folder / "tuned", "cache": False, **exact}),
+        "facts": (
+            "teach_facts",
+            [FACTS, models["causal"], folder / "facts"],
+            {"steps": 151, "learning_rate": 0.005, "retention": 0, "limit": 2, **exact},
+        ),
+        "taught": (
+            "teach_hierarchy",
+            [learnable, models["encoder"], folder / "taught"],
+            {"epochs": 30, "learning_rate": 0.003, **exact},
+        ),
+        "transfer": (
+            "transfer",
+            ["typing", rows, models["masked"]],
+            {"epochs": 30, "learning_rate": 0.003, "out": folder / "tuned", "cache": False, **exact},
+        ),
         "generate": ("generate_reasoning", [learnable, folder / "data"], {"hops": 1}),
-        "reasoning": ("teach_reasoning", [folder / "data", models["encoder"], folder / "reasoner"], {"epochs": 0.2, "limit": 20}),
+        "reasoning": (
+            "teach_reasoning",
+            [folder / "data", models["encoder"], folder / "reasoner"],
+            {"epochs": 0.2, "limit": 20},
+        ),
         "refused": ("memory_add", [folder / "memory", {"text": "Another."}], {}),
     }
 
@@ -95,11 +117,28 @@ def test_taught_models_are_as_good_as_from_one_process(both):
 
 def test_a_dead_worker_ends_the_job_and_the_job_resumes(speaker, write, tmp_path):
     facts = write("facts.csv", [("subject", "relation", "object", "template"), *FACTS])
-    job = ["teach", "facts", facts, "-m", speaker("gpt2", "bpe"), "--steps", 40, "--limit", 2, "--retention", 0, "--json", "--out"]
+    job = [
+        "teach",
+        "facts",
+        facts,
+        "-m",
+        speaker("gpt2", "bpe"),
+        "--steps",
+        40,
+        "--limit",
+        2,
+        "--retention",
+        0,
+        "--json",
+        "--out",
+    ]
     died = launch(Path(__file__).with_name("dying_member.py"), *job, tmp_path / "broken")
     assert died.returncode and "Error: Another process of this job has ended" in died.stderr
     assert not (tmp_path / "broken").exists() and list((tmp_path / "broken.checkpoint").iterdir())
-    resumed, whole = launch("-m", "knowgraft", *job, tmp_path / "broken", "--resume"), launch("-m", "knowgraft", *job, tmp_path / "whole")
+    resumed, whole = (
+        launch("-m", "knowgraft", *job, tmp_path / "broken", "--resume"),
+        launch("-m", "knowgraft", *job, tmp_path / "whole"),
+    )
     assert json.loads(resumed.stdout)["steps"] == json.loads(whole.stdout)["steps"] == 40
     one, other = (load_file(tmp_path / name / "model.safetensors") for name in ("broken", "whole"))
     assert all(np.array_equal(one[name], other[name]) for name in one)

@@ -1,4 +1,4 @@
-"""Measure what a language model knows about a taxonomy, and teach it what it lacks."""
+"""Measure what a language model knows about a taxonomy or knowledge graph, and teach it what it lacks."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -24,11 +24,20 @@ def check_seed(seed: int) -> None:
     check_range("--seed", seed, 0, 2**32 - 1)
 
 
+def check_training(
+    epochs: float | None, learning_rate: float | None, max_minutes: float | None = None, seeds: int = 1
+) -> None:
+    check_range("--epochs", epochs, 1e-6, 1000)
+    check_range("--learning-rate", learning_rate, 1e-9, 1)
+    check_range("--max-minutes", max_minutes, 0.001, 1_000_000)
+    check_range("--seeds", seeds, 1, 100)
+
+
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
         raise KnowgraftError(
-            f'{purpose} needs {module.partition(".")[0]}. In your clone of knowgraft, run: pip install ".[{extra}]"'
+            f'{purpose} needs {module.partition(".")[0]}. Run: pip install "knowgraft[{extra}]"'
         ) from error

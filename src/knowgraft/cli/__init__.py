@@ -1,5 +1,7 @@
 """The `knowgraft` command. Each subcommand parses, calls one public function, and renders."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -18,6 +20,10 @@ def _end(number: int, _: object) -> None:
 
 
 def main() -> None:
+    # torch and transformers make a million lasting objects. Searching those for garbage, as they are imported and
+    # again at exit, would take a third of a short command's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     # Unwind when told to end, so that no scratch file stays behind.
     signal.signal(signal.SIGTERM, _end)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -8,7 +8,20 @@ import typer
 import knowgraft
 from knowgraft.cli.facts import Templates
 from knowgraft.cli.groups import app, embed, teach
-from knowgraft.cli.options import Engine, Model, Network, Output, option, training_option, with_groups
+from knowgraft.cli.options import (
+    Engine,
+    Epochs,
+    LearningRate,
+    MaxMinutes,
+    Model,
+    Network,
+    Output,
+    Resume,
+    Retention,
+    option,
+    training_option,
+    with_groups,
+)
 from knowgraft.cli.running import run
 from knowgraft.defaults import DEFAULT_DIMENSIONS, DEFAULT_LANGUAGE_MODEL, DEFAULT_MEASURED_FACTS, DEFAULT_MODEL
 
@@ -105,13 +118,13 @@ def teach_facts(
     untaught: Annotated[Path | None, option("Facts that should not be forgotten.", panel="Measuring")] = None,
     limit: Annotated[int, option("The most facts to ask of each group.", panel="Measuring")] = DEFAULT_MEASURED_FACTS,
     steps: Annotated[int | None, training_option("Steps of 32 examples, in place of --epochs.")] = None,
-    epochs: Annotated[float | None, training_option("Passes over the examples.")] = None,
-    learning_rate: Annotated[float | None, training_option("By default it suits the method and the model.")] = None,
-    retention: Annotated[float, training_option("How firmly to hold the old predictions; 0 for not at all.")] = 1.0,
+    epochs: Epochs = None,
+    learning_rate: LearningRate = None,
+    retention: Retention = 1.0,
     denoising: Annotated[bool, training_option("For fuse: the dEA loss.")] = True,
     adapter: Annotated[bool, training_option("Write a LoRA adapter, not a whole model.", "--adapter")] = False,
-    max_minutes: Annotated[float | None, training_option("Finish training within this time.")] = None,
-    resume: Annotated[bool, training_option("Go on from the last checkpoint.", "--resume")] = False,
+    max_minutes: MaxMinutes = None,
+    resume: Resume = False,
     engine: Network,
     output: Output,
 ) -> None:

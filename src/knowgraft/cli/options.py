@@ -27,6 +27,11 @@ MoreModels = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")
 Sentence = Annotated[str, option("For --method lmscorer: how to say that [X] is a kind of [Y].")]
 FailUnder = Annotated[float | None, option("Exit with status 1 if a model's main score is below this.", panel="Output")]
 training_option = functools.partial(option, panel="Training")
+Epochs = Annotated[float | None, training_option("Passes over the data. By default, set by its size.")]
+LearningRate = Annotated[float | None, training_option("By default, set by the method and the model's width.")]
+MaxMinutes = Annotated[float | None, training_option("Fit each seed's training into this time.")]
+Resume = Annotated[bool, training_option("Go on from the last checkpoint.", "--resume")]
+Retention = Annotated[float, training_option("How firmly the old behaviour is held in place; 0 lets go.")]
 
 
 def models_of(named: list[str] | None, more: list[str] | None) -> list[str]:

@@ -7,7 +7,20 @@ import typer
 
 import knowgraft
 from knowgraft.cli.groups import app, generate, probe, teach
-from knowgraft.cli.options import Engine, FailUnder, Model, Output, Reading, option, training_option, with_groups
+from knowgraft.cli.options import (
+    Engine,
+    Epochs,
+    FailUnder,
+    LearningRate,
+    MaxMinutes,
+    Model,
+    Output,
+    Reading,
+    Resume,
+    option,
+    training_option,
+    with_groups,
+)
 from knowgraft.cli.running import run
 from knowgraft.defaults import DEFAULT_EXAMPLES, DEFAULT_MODEL
 
@@ -114,14 +127,12 @@ def teach_reasoning(
     dev: Annotated[list[Path] | None, option("Examples to choose the best step on. By default, DATA's own.")] = None,
     test: Annotated[list[Path] | None, option("Examples to report on. By default, DATA's own.")] = None,
     limit: Limit = None,
-    epochs: Annotated[
-        float | None, training_option("Passes over each stage's data. By default, set by its size.")
-    ] = None,
-    learning_rate: Annotated[float | None, training_option("By default, set by the model's width.")] = None,
+    epochs: Epochs = None,
+    learning_rate: LearningRate = None,
     hints: Annotated[bool, training_option("Also learn which sentences are needed, and which are negated.")] = True,
-    max_minutes: Annotated[float | None, training_option("Fit each seed's training into this time.")] = None,
+    max_minutes: MaxMinutes = None,
     seeds: Annotated[int, training_option("Train this many times; report each, and save the best on dev.")] = 1,
-    resume: Annotated[bool, training_option("Go on from the last checkpoint.", "--resume")] = False,
+    resume: Resume = False,
     engine: Engine,
     output: Output,
 ) -> None:

@@ -9,6 +9,8 @@ import knowgraft
 from knowgraft.cli.groups import app
 from knowgraft.cli.options import (
     Engine,
+    Epochs,
+    LearningRate,
     Models,
     MoreModels,
     Network,
@@ -40,8 +42,8 @@ def transfer(
     ] = None,
     original_task: Annotated[str | None, option("Its kind, if that is not TASK.", panel="Inoculation")] = None,
     seeds: Annotated[int, training_option("Train this many times.")] = 1,
-    epochs: Annotated[float | None, training_option("By default 3, or more for few rows.")] = None,
-    learning_rate: Annotated[float | None, training_option("By default, set by the model's width.")] = None,
+    epochs: Epochs = None,
+    learning_rate: LearningRate = None,
     max_length: Annotated[int, training_option("Passages are cut to fit this many tokens.")] = DEFAULT_MAX_LENGTH,
     engine: Engine,
     output: Output,

@@ -15,7 +15,7 @@ from knowgraft.downstream.metrics import SPEARMAN, Counts
 from knowgraft.downstream.store import Store
 from knowgraft.downstream.tasks import Example, Task
 from knowgraft.engine import EngineOptions, ModelSource
-from knowgraft.engine.retention import GENERAL_TEXT
+from knowgraft.engine.general import GENERAL_TEXT
 from knowgraft.engine.saving import load_head
 from knowgraft.engine.tuning import Body
 from knowgraft.errors import KnowgraftError

@@ -13,7 +13,7 @@ from knowgraft.downstream.outcome import Comparison, Point, Transfer, TransferSc
 from knowgraft.downstream.summary import Summary
 from knowgraft.engine import Embedder, EngineKeywords, EngineOptions, ModelSource, listed_models, locate
 from knowgraft.engine.locating import METADATA_FILE
-from knowgraft.errors import KnowgraftError, check_choice, check_range, check_seed
+from knowgraft.errors import KnowgraftError, check_choice, check_range, check_seed, check_training
 from knowgraft.formats.tasks import READERS
 from knowgraft.output import StrPath, check_output, check_replaceable
 from knowgraft.progress import Progress, no_progress
@@ -48,10 +48,8 @@ def transfer(
     check_choice("TASK", task, READERS)
     check_choice("--original-task", original_task or task, READERS)
     check_seed(seed)
-    check_range("--seeds", seeds, 1, 100)
+    check_training(epochs, learning_rate, seeds=seeds)
     check_range("--limit", limit, 1, 10**9)
-    check_range("--epochs", epochs, 1e-6, 1000)
-    check_range("--learning-rate", learning_rate, 1e-9, 1)
     check_range("--max-length", max_length, 16, 32_768)
     if task == "similarity" and (out is not None or original is not None or sizes != "all"):
         raise KnowgraftError("similarity trains nothing. Leave out --out, --sizes and --original.")

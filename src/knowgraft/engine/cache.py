@@ -1,27 +1,79 @@
-"""Vectors on disk, keyed by model revision, options and text."""
+"""What is kept on disk between runs: vectors, and the results of long jobs. None of it holds text."""
 
 import hashlib
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import platformdirs
 from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
 
-# Part of every key: raise it when the same model, options and text come to give another vector.
+from knowgraft import __version__, team
+from knowgraft.engine.options import EngineOptions
+from knowgraft.errors import KnowgraftError
+from knowgraft.output import atomic_output
+
+# Part of every key: raise it when the same model, options and text come to give another result.
 CACHE_FORMAT_VERSION = 1
 _LOOKUP_SIZE = 900
 
+Arrays = dict[str, NDArray[Any]]
 # A vector, whether its text was cut, and the precision that it was computed in.
 Entry = tuple[NDArray[np.float32], bool, str]
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("KNOWGRAFT_CACHE") or platformdirs.user_cache_dir("knowgraft"))
+
+
+def key_of(*identity: object) -> str:
+    """For a result that depends on nothing but this release and `identity`."""
+    return hashlib.sha256(ascii((CACHE_FORMAT_VERSION, __version__, identity)).encode()).hexdigest()[:32]
+
+
+def read_arrays(path: Path) -> Arrays | None:
+    def read() -> Arrays | None:
+        with suppress(OSError, SafetensorError):
+            return load_file(path)
+        return None
+
+    return team.lead(read)
+
+
+def write_arrays(path: Path, arrays: Arrays) -> None:
+    with atomic_output(path, overwrite=True) as staged:
+        save_file({name: array.copy(order="C") for name, array in arrays.items()}, staged)
+
+
+def remembered(job: Callable[[], Arrays], kind: str, options: EngineOptions, *identity: object) -> Arrays:
+    """What `job` gives, from the cache if it has run before. A cache that fails only costs time."""
+    if not options.cache:
+        return job()
+    path = cache_folder() / kind / f"{key_of(options.affecting_vectors(), *identity)}.safetensors"
+    if (arrays := read_arrays(path)) is None:
+        arrays = job()
+
+        def write() -> None:
+            with suppress(KnowgraftError):
+                write_arrays(path, arrays)
+
+        team.lead(write)
+    return arrays
+
+
+def remembered_json(job: Callable[[], Any], options: EngineOptions, *identity: object) -> Any:
+    """The same for a probe's figures. They come back as JSON's own types."""
+    found = remembered(
+        lambda: {"json": np.frombuffer(json.dumps(job()).encode(), np.uint8)}, "probes", options, *identity
+    )
+    return json.loads(found["json"].tobytes())
 
 
 class VectorCache:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from knowgraft.engine import batching, kernels
@@ -77,9 +76,7 @@ class Classifier:
         inputs = batching.padded([pair.tokens for pair in pairs], self.tokenizer.pad_token_id).inputs
         if pairs[0].segments:
             inputs["token_type_ids"] = batching.padded([pair.segments for pair in pairs], 0).inputs["input_ids"]
-        with torch.autocast(
-            self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16" and not self._frozen
-        ):
+        with kernels.mixed_precision(self.device, self.precision, self._frozen):
             return self.network(
                 **{name: each.to(self.device) for name, each in inputs.items()}, output_hidden_states=states
             )

@@ -14,9 +14,9 @@ from torch import Tensor
 from knowgraft.engine import batching, kernels
 from knowgraft.engine.adapters import merge_adapter
 from knowgraft.engine.batching import PACKABLE, Batch, Tokens
-from knowgraft.engine.loading import load_pipeline
 from knowgraft.engine.locating import ModelSource
 from knowgraft.engine.options import EngineOptions
+from knowgraft.engine.pipelines import load_pipeline
 from knowgraft.errors import KnowgraftError
 from knowgraft.progress import Progress, no_progress
 
@@ -151,9 +151,7 @@ class Encoder:
     def _run(self, batch: Batch, every_layer: bool) -> Any:
         inputs = {name: tensor.to(self.device) for name, tensor in batch.inputs.items()}
         network = self.network.get_encoder() if self.network.config.is_encoder_decoder else self.network
-        with torch.autocast(
-            self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16" and not self._frozen
-        ):
+        with kernels.mixed_precision(self.device, self.precision, self._frozen):
             return network(**inputs, output_hidden_states=every_layer, return_dict=True)
 
     def _pool(self, states: Tensor, batch: Batch) -> Tensor:

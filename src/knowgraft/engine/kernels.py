@@ -40,6 +40,11 @@ def choose_precision(wanted: str, network: nn.Module, device: torch.device, lear
     return wanted if wanted != "auto" else "bfloat16" if has_fast_bfloat16(device) and not causal else "float32"
 
 
+def mixed_precision(device: torch.device, precision: str, is_frozen: bool = False) -> torch.autocast:
+    """For training. A frozen network's weights are in that precision already."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bfloat16" and not is_frozen)
+
+
 def choose_attention(network: Any, device: torch.device, longest: int) -> None:
     """On short texts plain products beat the CPU's fused attention, whose backward pass is ten times slower."""
     if device.type == "cpu" and network.config.model_type in PACKABLE and longest <= 512:

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,15 +12,13 @@ from torch.nn import functional
 
 from knowgraft.engine.batching import Tokens
 from knowgraft.engine.encoder import Encoder
+from knowgraft.engine.general import MEASURED_EVERY, general_sentences
 from knowgraft.result import Cell
 from knowgraft.stats import spearman
 
-GENERAL_TEXT = Path(__file__).with_name("general_text.txt")
 TEXTS_A_STEP = 10
 WEIGHT = 3.0
 SPLICED_TEXTS, MAX_NEARBY_TEXTS, MAX_KEPT_TEXTS = 1000, 500, 6000
-# Every so-many-th text or pair is only measured, never trained on.
-MEASURED_EVERY = 5
 MIN_MEASURED, MAX_MEASURED = 3, 500
 
 ScoredPair = tuple[str, str, float]
@@ -45,11 +42,6 @@ class Retained:
             ("--keep pairs: Spearman with their scores", self.keep_pairs_before, self.keep_pairs_after),
         ]
         return [row for row in rows if row[2] is not None]
-
-
-def general_sentences(measured: bool) -> list[str]:
-    lines = GENERAL_TEXT.read_text(encoding="utf-8").splitlines()[1:]
-    return [line for at, line in enumerate(lines) if (at % MEASURED_EVERY == 0) == measured]
 
 
 def distillation_loss(vectors: Tensor, targets: Tensor) -> Tensor:

@@ -2,26 +2,28 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import nn
 
 from knowgraft import __version__
-from knowgraft.engine.encoder import Encoder
 from knowgraft.engine.grafts.storing import saved_apart
 from knowgraft.engine.loading import quiet_libraries
 from knowgraft.engine.locating import METADATA_FILE, MODEL_FORMAT_VERSION, ModelSource
 from knowgraft.errors import KnowgraftError
 from knowgraft.output import StrPath, atomic_output
 
+if TYPE_CHECKING:
+    from knowgraft.engine.encoder import Encoder
+
 # Beside the model, where sentence-transformers does not look.
 HEAD_FILE = "knowgraft_head.safetensors"
 
 
 def save_model(
-    encoder: Encoder, head: nn.Module, metadata: dict[str, Any], card: str, out: StrPath, overwrite: bool
+    encoder: "Encoder", head: nn.Module, metadata: dict[str, Any], card: str, out: StrPath, overwrite: bool
 ) -> None:
     with atomic_output(out, overwrite, folder=True) as staged, quiet_libraries():
         encoder.pipeline.save(str(staged), create_model_card=False)

@@ -13,9 +13,10 @@ from torch import Tensor, nn
 
 from knowgraft.engine import batching, kernels
 from knowgraft.engine.batching import Tokens
-from knowgraft.engine.loading import load_pipeline, refuse_embedding_options
+from knowgraft.engine.loading import refuse_embedding_options
 from knowgraft.engine.locating import ModelSource
 from knowgraft.engine.options import EngineOptions
+from knowgraft.engine.pipelines import load_pipeline
 from knowgraft.engine.tokens import TextTokenizer
 from knowgraft.errors import KnowgraftError
 from knowgraft.knowledge.verbaliser import Statement
@@ -82,9 +83,7 @@ class Body:
         arguments, places = dict(batch.inputs), torch.arange(batch.mask.shape[1])
         if self._has_segments:
             arguments["token_type_ids"] = batch.mask * (places >= torch.tensor([[each.second] for each in inputs]))
-        with torch.autocast(
-            self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16" and not self._frozen
-        ):
+        with kernels.mixed_precision(self.device, self.precision, self._frozen):
             states: Tensor = self._encoder(**{name: each.to(self.device) for name, each in arguments.items()})[
                 0
             ].float()

@@ -1,7 +1,7 @@
 """The details file: JSON Lines, with a line for each model and fact."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from knowgraft.engine.language import LanguageModel
@@ -12,7 +12,7 @@ from knowgraft.facts.grading import Reply
 
 def detail_lines(
     exam: Exam,
-    model: LanguageModel,
+    model: Callable[[], LanguageModel],
     answers: Answers,
     replies: Sequence[Sequence[Reply]],
     helpful: Sequence[str] | None,
@@ -23,10 +23,10 @@ def detail_lines(
         for at, fact in enumerate(exam.facts)
         if fact.choices and exam.obstacles[at] in (UNKNOWN, NO_CHOICE) and _fits(exam, answers, at)
     ]
-    scored = answers.scores(model, [(fact, fact.templates[0]) for _, fact in unranked]) if unranked else ()
+    scored = answers.scores(model(), [(fact, fact.templates[0]) for _, fact in unranked]) if unranked else ()
     scores, asked = {unranked[at][0]: own.tolist() for at, own in scored}, iter(range(len(replies)))
     for at, (fact, obstacle) in enumerate(zip(exam.facts, exam.obstacles, strict=True)):
-        line: dict[str, Any] = {"model": model.name, "relation": fact.relation, "subject": fact.subject}
+        line: dict[str, Any] = {"model": answers.reader.name, "relation": fact.relation, "subject": fact.subject}
         line |= {"object": fact.object, "left_out": obstacle or None}
         if fact.choices:
             line |= {"answers": fact.choices, "scores": scores.get(at)}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from knowgraft import team
 from knowgraft.engine.language import LanguageModel
-from knowgraft.facts.answers import Answers, rank_of
+from knowgraft.facts.answers import Answers, Question, rank_of
 from knowgraft.knowledge.facts import Fact, Facts
 from knowgraft.progress import Progress, no_progress
 
@@ -17,31 +17,52 @@ from knowgraft.progress import Progress, no_progress
 @dataclass(frozen=True, slots=True)
 class Reply:
     template: str
+    right: str
+    options: Sequence[str]
     rank: int
-    prediction: str  # the best answer, other right ones aside
+    best: int  # the column of the best answer, other right ones aside
     first: int  # the column of the best answer of all
     scores: list[float] | None  # for a closed set, in its order
+
+    @property
+    def prediction(self) -> str:
+        return self.right if self.rank == 1 else self.options[self.best]
+
+
+Marks = tuple[int, int, int, list[float] | None]  # a reply's numbers
+
+
+def marks_of(
+    facts: Sequence[Fact], model: LanguageModel, answers: Answers, known: Facts, progress: Progress
+) -> list[Marks]:
+    """For each template of each fact."""
+
+    def marked(questions: Sequence[Question]) -> list[Marks]:
+        found = {}
+        for at, scores in answers.scores(model, questions, progress):
+            filtered, gold = answers.contenders(fact := questions[at][0], scores, known)
+            found[at] = (
+                rank_of(filtered, gold),
+                int(filtered.argmax()),
+                int(scores.argmax()),
+                scores.tolist() if fact.choices else None,
+            )
+        return [found[at] for at in range(len(questions))]
+
+    return team.in_parts(marked, [(fact, template) for fact in facts for template in fact.templates])
+
+
+def replies_of(facts: Sequence[Fact], marks: Sequence[Marks], answers: Answers) -> list[list[Reply]]:
+    in_order = iter(marks)
+    return [
+        [Reply(each, fact.object, answers.options(fact), *next(in_order)) for each in fact.templates] for fact in facts
+    ]
 
 
 def replies_to(
     facts: Sequence[Fact], model: LanguageModel, answers: Answers, known: Facts, progress: Progress = no_progress
 ) -> list[list[Reply]]:
-    return team.in_parts(lambda some: _replies(some, model, answers, known, progress), facts)
-
-
-def _replies(
-    facts: Sequence[Fact], model: LanguageModel, answers: Answers, known: Facts, progress: Progress
-) -> list[list[Reply]]:
-    questions = [(fact, template) for fact in facts for template in fact.templates]
-    replies = {}
-    for at, scores in answers.scores(model, questions, progress):
-        fact, template = questions[at]
-        filtered, gold = answers.contenders(fact, scores, known)
-        rank, best = rank_of(filtered, gold), answers.options(fact)[int(filtered.argmax())]
-        listed = scores.tolist() if fact.choices else None
-        replies[at] = Reply(template, rank, fact.object if rank == 1 else best, int(scores.argmax()), listed)
-    in_order = (replies[at] for at in range(len(questions)))
-    return [[next(in_order) for _ in fact.templates] for fact in facts]
+    return replies_of(facts, marks_of(facts, model, answers, known, progress), answers)
 
 
 def measures(ranks: Sequence[Sequence[int]], k: int) -> dict[str, NDArray[np.float64]]:

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from knowgraft.engine import EngineOptions, ModelSource
+from knowgraft.engine.cache import key_of, remembered_json
 from knowgraft.engine.language import LanguageModel
 from knowgraft.facts.details import detail_lines
 from knowgraft.facts.exam import Exam, common_words
 from knowgraft.facts.figures import Figures, Values
-from knowgraft.facts.grading import measures, replies_to
+from knowgraft.facts.grading import Marks, marks_of, measures, replies_of
 from knowgraft.facts.learning import Prompts
 from knowgraft.facts.names import helpful_names
 from knowgraft.facts.outcome import FactScores
@@ -28,13 +30,18 @@ class Marking:
     _hits: list[Values] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.figures = Figures(self.exam, self.seed)
+        exam, self.figures = self.exam, Figures(self.exam, self.seed)
+        self._asked = key_of(exam.asked, exam.known.digest, exam.words, exam.is_open, exam.answer_only)
 
     def filter_names(self, source: ModelSource, nouns: Mapping[str, str]) -> None:
         """One model decides for all, so that they are compared on the same facts."""
-        model = LanguageModel(source, self.options)
-        words = self.exam.words or common_words([model], None)
-        self.helpful = helpful_names(self.exam.asked, nouns, model, words, self.progress)
+
+        def judged() -> list[str]:
+            model = LanguageModel(source, self.options)
+            words = self.exam.words or common_words([model], None)
+            return helpful_names(self.exam.asked, nouns, model, words, self.progress)
+
+        self.helpful = remembered_json(judged, self.options, "names", source.revision, self._asked, nouns)
 
     def mark(self, source: ModelSource, loaded: LanguageModel | None = None) -> FactScores:
         """Call it for the models in the exam's order."""
@@ -42,12 +49,20 @@ class Marking:
         learned = None
         if prompts:
             learned = prompts.learn(LanguageModel(source, self.options, True), answers, self.seed, self.progress)
-        model = loaded or LanguageModel(source, self.options)
-        replies = replies_to(exam.asked, model, answers, exam.known, self.progress)
+        model = cache(lambda: loaded or LanguageModel(source, self.options))
+
+        def asked() -> tuple[str, list[Marks]]:
+            return model().precision, marks_of(exam.asked, model(), answers, exam.known, self.progress)
+
+        # A model with a memory is asked afresh, since the memory may have changed.
+        precision, marks = (
+            asked() if loaded else remembered_json(asked, self.options, "facts", source.revision, self._asked)
+        )
+        replies = replies_of(exam.asked, marks, answers)
         ranks = [[reply.rank for reply in own] for own in replies]
         measured, wording, methods = measures(ranks, self.k), figures.wording(replies), {}
         if prompts and learned:
-            tried = prompts.ranks(learned, ranks, model, answers, self.progress)
+            tried = prompts.ranks(learned, ranks, model(), answers, self.progress)
             by_method = {"manual": measured} | {name: measures(own, self.k) for name, own in tried.items()}
             methods = figures.methods(by_method, prompts.controls())
             for name in methods:
@@ -60,8 +75,8 @@ class Marking:
         return FactScores(
             model=source.name,
             revision=source.revision,
-            kind=model.kind,
-            precision=model.precision,
+            kind=answers.reader.kind,
+            precision=precision,
             scores=figures.scores(measured),
             intervals={name: figures.interval(values) for name, values in measured.items()},
             over_facts={name: float(values.mean()) for name, values in measured.items()},

@@ -87,7 +87,7 @@ def _format_of(source: Source, options: ReadOptions) -> str:
 
 
 def _json_format(source: Source) -> str:
-    if re.match(r"\s*\{.*\}[ \t]*\n\s*\{", source.text):
+    if source.is_json_lines:
         return "jsonl"
     document = source.json
     first = document[0] if isinstance(document, list) and document else document

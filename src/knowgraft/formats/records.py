@@ -36,10 +36,10 @@ def read_json(source: Source, options: ReadOptions) -> Draft:
 def read_json_lines(source: Source, options: ReadOptions) -> Draft:
     if source.head.lstrip().startswith("["):
         return read_json(source, options)
-    numbered = [(number, line.strip()) for number, line in enumerate(source.lines(), start=1) if line.strip()]
-    values = [source.parse_json(line, number) for number, line in numbered]
-    draft = _read(source, values, options, "JSON Lines", [number for number, _ in numbered])
-    draft.places |= {"records": values, "holder": values, "lines": [number for number, _ in numbered]}
+    parsed = list(source.json_lines())
+    numbers, values = [number for number, _, _ in parsed], [value for _, _, value in parsed]
+    draft = _read(source, values, options, "JSON Lines", numbers)
+    draft.places |= {"records": values, "holder": values, "lines": numbers}
     return draft
 
 

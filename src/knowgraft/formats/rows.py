@@ -1,7 +1,6 @@
 """Rows with named columns, from a table, JSON Lines, a JSON list or a data frame."""
 
 import os
-import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -59,11 +58,10 @@ def streamed_rows(source: Source) -> Iterator[Row]:
     """The objects of JSON Lines, of one JSON list, or the one object of a .json file."""
     if source.head.lstrip().startswith("["):
         found = ((f"record {number}", record) for number, record in enumerate(source.json, start=1))
-    elif source.suffix == ".json" and not re.match(r"\s*\{.*\}[ \t]*\n\s*\{", source.text):
+    elif source.suffix == ".json" and not source.is_json_lines:
         found = (("record 1", record) for record in [source.json])
     else:
-        lines = enumerate(source.streamed_lines(), start=1)
-        found = ((f"line {number}", source.parse_json(line, number)) for number, line in lines if line.strip())
+        found = ((f"line {number}", record) for number, _, record in source.json_lines())
     place = ""
     for place, record in found:
         if not isinstance(record, dict):

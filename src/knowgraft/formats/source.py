@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -156,6 +157,20 @@ class Source:
                 return value
             level = [inner for item in level for inner in (item.values() if isinstance(item, dict) else item)]
         raise too_deep
+
+    def json_lines(self) -> Iterator[tuple[int, str, Any]]:
+        """Each line that is not empty: its number, its text and its value."""
+        lines = self.lines() if "text" in vars(self) else self.streamed_lines()
+        return (
+            (number, line.strip(), self.parse_json(line, number))
+            for number, line in enumerate(lines, 1)
+            if line.strip()
+        )
+
+    @property
+    def is_json_lines(self) -> bool:
+        """Whether a file that is named as JSON holds an object a line."""
+        return bool(re.match(r"\s*\{.*\}[ \t]*\n\s*\{", self.text))
 
     @cached_property
     def json(self) -> Any:

@@ -1,11 +1,12 @@
 """`probe hierarchy`: how well each model's distances respect a taxonomy."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Unpack
+from dataclasses import asdict, astuple, replace
+from typing import TYPE_CHECKING, Any, Unpack
 
 from knowgraft.defaults import DEFAULT_IS_A, DEFAULT_MODEL, DEFAULT_TEMPLATE
 from knowgraft.engine import Embedder, EngineKeywords, EngineOptions, listed_models
+from knowgraft.engine.cache import remembered_json
 from knowgraft.errors import KnowgraftError, check_choice, check_seed
 from knowgraft.formats import TaxonomyLike, read_taxonomy
 from knowgraft.hierarchy.distances import DISTANCES
@@ -94,9 +95,17 @@ def _probe(exam: Exam, embedder: Embedder, distance: str, by_layer: bool, progre
         head = load_geometry(source, distance, embedded.vectors.shape[1])
         embedded = replace(embedded, vectors=head.probed(embedded.vectors))
     result = exam.grade(source.name, source.revision, embedded, distance, embedder.seed, progress)
-    if by_layer and source.kind == "network" and embedder.encoder.has_layers:
-        return replace(result, by_layer=layer_scores(exam, embedder.encoder, distance, progress))
-    return result
+    if not by_layer or source.kind != "network":
+        return result
+
+    def layers() -> list[tuple[Any, ...]]:
+        encoder = embedder.encoder
+        return list(map(astuple, layer_scores(exam, encoder, distance, progress) if encoder.has_layers else ()))
+
+    found = remembered_json(
+        layers, embedder.options, "layers", source.revision, exam.taxonomy.digest, exam.template, distance
+    )
+    return replace(result, by_layer=[Part(*each) for each in found])
 
 
 def _probe_by_sentences(exam: Exam, embedder: Embedder, sentence: str, progress: Progress) -> ModelScores:

@@ -30,8 +30,6 @@ class Recipe:
         check_choice("--loss", self.loss, LOSS_NAMES)
         check_choice("--geometry", self.geometry, GEOMETRY_NAMES)
         check_range("--retention", self.retention, 0, 1000)
-        check_range("--epochs", self.epochs, 0.001, 1000)
-        check_range("--learning-rate", self.learning_rate, 1e-9, 1)
 
     def steps(self, steps_an_epoch: int) -> int:
         if self.epochs is not None:

@@ -7,10 +7,10 @@ from dataclasses import asdict, replace
 from statistics import fmean
 from typing import Unpack
 
-from knowgraft.defaults import ALL_PROPERTIES, DEFAULT_TEMPLATE
+from knowgraft.defaults import ALL_PROPERTIES, DEFAULT_MODEL, DEFAULT_TEMPLATE
 from knowgraft.engine import EngineKeywords, EngineOptions, locate
 from knowgraft.engine.destination import Destination
-from knowgraft.errors import KnowgraftError, check_range, check_seed
+from knowgraft.errors import KnowgraftError, check_seed, check_training
 from knowgraft.formats import TaxonomyLike, read_taxonomy
 from knowgraft.formats.texts import Pairs, read_lines, read_texts_or_pairs
 from knowgraft.hierarchy.outcome import HierarchyTeaching
@@ -25,8 +25,8 @@ Keep = StrPath | Sequence[str] | Sequence[tuple[str, str, float]]
 
 def teach_hierarchy(
     taxonomy: TaxonomyLike,
-    model: StrPath,
-    out: StrPath,
+    model: StrPath = DEFAULT_MODEL,
+    out: StrPath = "taught",
     *,
     dev: TaxonomyLike | None = None,
     test: TaxonomyLike | None = None,
@@ -61,8 +61,7 @@ def teach_hierarchy(
         parse_properties(properties), template, loss, geometry, adapter or not merge, retention, epochs, learning_rate
     )
     check_seed(seed)
-    check_range("--seeds", seeds, 1, 100)
-    check_range("--max-minutes", max_minutes, 0.001, 1_000_000)
+    check_training(epochs, learning_rate, max_minutes, seeds)
     if options.layer is not None:
         raise KnowgraftError("Teaching shapes the model's own output, so it takes no --layer.")
     taught = read_taxonomy(taxonomy)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from knowgraft.engine.general import general_sentences
 from knowgraft.engine.language import LanguageModel, TextReader
-from knowgraft.engine.retention import general_sentences
 from knowgraft.errors import KnowgraftError
 from knowgraft.facts.exam import Exam, shuffle_key
 from knowgraft.facts.figures import Figures, Values

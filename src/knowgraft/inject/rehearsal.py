@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from knowgraft.engine import batching
+from knowgraft.engine.general import general_sentences
 from knowgraft.engine.language.learner import Learner
 from knowgraft.engine.language.requests import Cloze
-from knowgraft.engine.retention import general_sentences
 from knowgraft.knowledge.names import is_telling
 from knowgraft.knowledge.verbaliser import Statement, fill
 

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from knowgraft.defaults import DEFAULT_DIMENSIONS, DEFAULT_LANGUAGE_MODEL, DEFAULT_MEASURED_FACTS
 from knowgraft.engine import EngineKeywords, EngineOptions, ModelSource, locate
 from knowgraft.engine.destination import Destination
-from knowgraft.errors import KnowgraftError, check_choice, check_range, check_seed
+from knowgraft.errors import KnowgraftError, check_choice, check_range, check_seed, check_training
 from knowgraft.formats.corpora import TextLike
 from knowgraft.formats.facts import FactsLike, read_facts
 from knowgraft.formats.templates import TemplatesLike, read_cloze_templates
@@ -67,12 +67,10 @@ def teach_facts(
     options = EngineOptions(**engine)
     check_choice("--method", method := method.strip().lower(), METHODS)
     check_seed(seed)
+    check_training(epochs, learning_rate, max_minutes)
     check_range("--limit", limit, 1, 10**9)
     check_range("--steps", steps, 1, 10**7)
-    check_range("--epochs", epochs, 1e-6, 1000)
-    check_range("--learning-rate", learning_rate, 1e-9, 1)
     check_range("--retention", retention, 0, 1000)
-    check_range("--max-minutes", max_minutes, 0.001, 1_000_000)
     way = METHODS[method]
     unused = {"--vectors": vectors is not None and not way.grafts, "--adapter": adapter and way.grafts}
     unused |= {name: given is not None and not way.needs_text for name, given in (("--ner", ner), ("--test", test))}

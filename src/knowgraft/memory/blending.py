@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import expit, logit
 
-from knowgraft.engine.retention import general_sentences
+from knowgraft.engine.general import general_sentences
 from knowgraft.knowledge.verbaliser import Statement
 from knowgraft.memory.index import Search
 from knowgraft.memory.search import Floats

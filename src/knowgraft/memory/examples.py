@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from knowgraft.engine.retention import general_sentences
+from knowgraft.engine.general import general_sentences
 from knowgraft.formats.corpora import Corpus
 from knowgraft.formats.options import name_key
 from knowgraft.knowledge.dates import spellings_of_date

@@ -41,7 +41,9 @@ class Course:
             checkpoint = Checkpoint(self.destination.checkpoint(f"{seed}-stage-{number}"), self.identity)
             log, cut = teach_stage(classifier, taught, dev, self.recipe, seed, checkpoint, interrupt, self.progress)
             stages.append(
-                Stage(seed, hops, len(taught), log.step, log.seconds, log.history, log.best_score, log.stopped)
+                Stage(
+                    seed, hops, len(taught), log.step, log.seconds, log.history[1:], max(log.best_score, 0), log.stopped
+                )
             )
             shortened += cut
             if any(team.gathered(interrupt.is_set())):

@@ -86,15 +86,14 @@ def digest(examples: Sequence[Example]) -> str:
 
 def _read(source: Source) -> Iterator[Example]:
     say = _verbaliser(source.path.with_name(DESCRIPTION_FILE))
-    for number, line in enumerate(source.lines(), start=1):
-        if line.strip():
-            try:
-                yield from parse_examples(source.parse_json(line, number), f"{source.name}, line {number}", say)
-            except (KeyError, TypeError, ValueError, AttributeError) as error:
-                message = (
-                    f"expected label, hops, hypothesis and context, or RuleTaker's context and questions (at {error})."
-                )
-                raise source.error(message, number) from error
+    for number, _, record in source.json_lines():
+        try:
+            yield from parse_examples(record, f"{source.name}, line {number}", say)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            message = (
+                f"expected label, hops, hypothesis and context, or RuleTaker's context and questions (at {error})."
+            )
+            raise source.error(message, number) from error
 
 
 def parse_examples(record: dict[str, Any], place: str, say: Verbaliser | None = None) -> Iterator[Example]:

@@ -9,7 +9,8 @@ from typing import Any
 from knowgraft.errors import KnowgraftError
 from knowgraft.formats.grids import Grid, cell_text, read_grid
 from knowgraft.formats.headers import find_column
-from knowgraft.formats.options import spelling_key, spellings
+from knowgraft.formats.options import spellings
+from knowgraft.formats.rows import columns_by_role
 from knowgraft.formats.source import Source
 from knowgraft.formats.spreadsheets import csv_bytes, xlsx_bytes
 from knowgraft.output import StrPath
@@ -53,10 +54,10 @@ def read_labelled(path: StrPath, out: StrPath, named: dict[str, str | None]) -> 
 
 
 def _from_json_lines(source: Source, named: dict[str, str | None]) -> LabelledFile:
-    lines = {number: line for number, line in enumerate(source.lines(), start=1) if line.strip()}
-    records = [source.parse_json(line, number) for number, line in lines.items()]
+    parsed = list(source.json_lines())
+    lines = {number: line + "\n" for number, line, _ in parsed}
     questions: list[tuple[int, int, dict[str, Any]]] = []  # (the line, its RuleTaker question or -1, the fields)
-    for number, record in zip(lines, records, strict=True):
+    for number, _, record in parsed:
         if not isinstance(record, dict):
             raise source.error("expected a JSON object.", number)
         asked = record.get("questions") if isinstance(record.get("questions"), list) else None
@@ -99,8 +100,7 @@ def _text(value: Any) -> str:
 
 
 def _roles(header: Sequence[str], named: dict[str, str | None]) -> dict[str, int]:
-    keys = list(map(spelling_key, header))
-    guessed = {role: keys.index(spelling) for spelling, role in reversed(_ROLES.items()) if spelling in keys}
+    guessed = columns_by_role(header, _ROLES)
     chosen = {role: find_column(header, title) for role, title in named.items() if title}
     if None in chosen.values():
         return {}

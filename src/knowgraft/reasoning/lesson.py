@@ -111,5 +111,5 @@ def teach_stage(
     head = [weight for name, weight in network.named_parameters() if not name.startswith(network.base_model_prefix)]
     groups = [(list(network.base_model.parameters()), rate), ([*head, *hints.parameters()], 10 * rate)]
     # Accuracy can sit at chance before it takes off, so a flat stretch is no reason to stop.
-    schedule = Schedule(steps, evaluations=4, patience=5, max_seconds=recipe.max_seconds)
+    schedule = Schedule(steps, evaluations=4, patience=5, max_seconds=recipe.max_seconds, keeps_start=False)
     return train(groups, loss_at, evaluate, schedule, checkpoint, interrupt, progress), shortened

@@ -2,16 +2,18 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, astuple
+from functools import partial
 from typing import Any, Unpack
 
-from knowgraft.engine import EngineKeywords, EngineOptions, listed_models, locate
+from knowgraft.engine import EngineKeywords, EngineOptions, ModelSource, listed_models, locate
+from knowgraft.engine.cache import key_of, remembered_json
 from knowgraft.errors import KnowgraftError, check_range, check_seed
 from knowgraft.output import StrPath
 from knowgraft.progress import Progress, no_progress
 from knowgraft.reasoning.examples import Data, Example, Hops, digest, paths_of, read_examples
 from knowgraft.reasoning.fitting import shortening_notice
-from knowgraft.reasoning.outcome import ReasoningProbe, ReasoningScores
+from knowgraft.reasoning.outcome import HopScores, ReasoningProbe, ReasoningScores
 from knowgraft.reasoning.variations import with_nonce_words
 
 
@@ -41,20 +43,33 @@ def probe_reasoning(
         examples, shown = ([with_nonce_words(each, draw) for each in some] for some in (examples, shown))
     sources = [locate(name, options) for name in listed_models(model)]
 
-    from knowgraft.reasoning.grading import grade
-    from knowgraft.reasoning.judges import judge_of
+    def judged(source: ModelSource) -> tuple[str, str, list[tuple[Any, ...]], int]:
+        from knowgraft.reasoning.grading import grade
+        from knowgraft.reasoning.judges import judge_of
 
-    results, notices = [], []
-    for source in sources:
         judge = judge_of(source, options, shown)
         scores, shortened = grade(judge, examples, seed, progress)
+        return judge.precision, judge.kind, list(map(astuple, scores)), shortened
+
+    results, notices = [], []
+    wordings = [say.templates for say in dict.fromkeys(each.say for each in examples) if say]
+    asked = key_of(
+        [(each.label, each.hops, each.hypothesis, each.context, each.names) for each in examples],
+        wordings,
+        digest(shown),
+    )
+    for source in sources:
+        precision, kind, rows, shortened = remembered_json(
+            partial(judged, source), options, source.revision, asked, seed
+        )
+        scores = [
+            HopScores(depth, count, accuracy, tuple(interval), *rest)
+            for depth, count, accuracy, interval, *rest in rows
+        ]
         results.append(
-            ReasoningScores(
-                source.name, source.revision, judge.precision, judge.kind, source.metadata.get("trained_on"), scores
-            )
+            ReasoningScores(source.name, source.revision, precision, kind, source.metadata.get("trained_on"), scores)
         )
         notices += shortening_notice(source.name, shortened)
-        del judge  # one model in memory at a time
     settings = {"hops": hops, "limit": limit, "nonce": nonce, "shots": shots, **asdict(options)}
     return ReasoningProbe(results=results, data=described, options=settings, seed=seed, notices=notices)
 

@@ -9,7 +9,7 @@ from knowgraft import team
 from knowgraft.defaults import DEFAULT_MODEL
 from knowgraft.engine import EngineKeywords, EngineOptions, locate
 from knowgraft.engine.destination import Destination
-from knowgraft.errors import check_range, check_seed
+from knowgraft.errors import check_range, check_seed, check_training
 from knowgraft.output import StrPath
 from knowgraft.progress import Progress, no_progress
 from knowgraft.reasoning.curriculum import Curriculum
@@ -56,11 +56,8 @@ def teach_reasoning(
     """Teach on all of `data` mixed, or on its examples of some `hops`, and afterwards on each of `then` in turn."""
     options = EngineOptions(**engine)
     check_seed(seed)
-    check_range("--seeds", seeds, 1, 100)
+    check_training(epochs, learning_rate, max_minutes, seeds)
     check_range("--limit", limit, 1, 10**9)
-    check_range("--epochs", epochs, 1e-6, 1000)
-    check_range("--learning-rate", learning_rate, 1e-9, 1)
-    check_range("--max-minutes", max_minutes, 0.001, 1_000_000)
     destination = Destination(
         out, overwrite, resume, [path for each in (data, then, dev, test) for path in paths_of(each or ())]
     )

@@ -39,16 +39,13 @@ class Learner(TextReader):
 
     def predict(self, rows: Sequence[Cloze]) -> Tensor:
         """The logits at each place of each row."""
-        with self._autocast():
+        with kernels.mixed_precision(self.device, self.precision):
             logits, owners = self._outputs.logits(self._run(rows))
         return logits[owners]
 
     def predict_with_states(self, rows: Sequence[Cloze]) -> tuple[Tensor, Tensor]:
-        with self._autocast():
+        with kernels.mixed_precision(self.device, self.precision):
             return self._outputs.logits_and_states(self._run(rows))
-
-    def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16")
 
     def _run(self, rows: Sequence[Cloze]) -> Run:
         config, texts, pad = self.network.config, [row.tokens for row in rows], self.text.tokenizer.pad_token_id

@@ -1,0 +1,86 @@
+"""Every feature at a small size and a large one: as a whole process, from Python, and beside a peer."""
+
+import importlib
+import json
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from common import KNOWGRAFT, header, measured, parser, row, timed
+
+
+def function_of(command):
+    import knowgraft
+
+    return getattr(knowgraft, command.replace(" ", "_"))
+
+
+def command_line(command, arguments, options):
+    spread = [each for argument in arguments for each in (argument if isinstance(argument, list) else [argument])]
+    named = [each for name, value in options.items() for each in (f"--{name.replace('_', '-')}", value)]
+    return [*KNOWGRAFT, *command.split(), *spread, *named, "--json"]
+
+
+def fresh(folder, call):
+    """An empty folder to run in, with a copy of what the call changes, and an empty cache unless it has its own."""
+    shutil.rmtree(work := Path(folder, "work"), ignore_errors=True)
+    shutil.copytree(call["start"], work) if call.get("start") else work.mkdir()
+    os.environ["KNOWGRAFT_CACHE"] = call.get("cache") or str(work / "cache")
+    os.chdir(work)
+
+
+def in_python(folder, calls):
+    """Runs in a process of its own. The first call is made once before, so that importing is not counted."""
+    seconds = []
+    for call in [calls[0], *calls]:
+        fresh(folder, call)
+        seconds.append(timed(lambda call=call: function_of(call["command"])(*call["arguments"], **call["options"]))[0])
+    found = {"seconds": seconds[1:]}
+    if peer := calls[0].get("peer"):
+        job = getattr(importlib.import_module("peers"), peer)(*calls[0]["arguments"], **calls[0]["options"])
+        found["peer"] = timed(job)[0]
+    print("\n" + json.dumps(found))
+
+
+def main():
+    from features import FEATURES, Inputs
+
+    arguments = parser(__doc__)
+    arguments.add_argument("features", nargs="*", default=list(FEATURES), help="by default, all")
+    given = arguments.parse_args()
+    header("feature", "size", "command, s", "Python, s", "peak MB", "peer at the small size, s")
+    with tempfile.TemporaryDirectory() as folder:
+        inputs = Inputs(given.data.resolve(), Path(folder))
+        for name in given.features:
+            unit, sizes, make, peer = FEATURES[name]
+            calls = []
+            for size in sizes:
+                own, options, more = make(inputs, size)
+                calls.append(
+                    {"command": name.partition(",")[0], "arguments": own, "options": options, "peer": peer, **more}
+                )
+            processes = []
+            for call in calls:
+                fresh(folder, call)
+                processes.append(measured(command_line(call["command"], call["arguments"], call["options"]))[:2])
+            os.chdir(folder)
+            Path("calls.json").write_text(json.dumps(calls, default=str))
+            found = json.loads(measured([sys.executable, __file__, "--calls", folder])[2].strip().rpartition("\n")[2])
+            (seconds, peaks), ours = zip(*processes, strict=True), found["seconds"]
+            row(
+                name,
+                f"{' / '.join(f'{size:,}' for size in sizes)} {unit}",
+                " / ".join(f"{each:.1f}" for each in seconds),
+                " / ".join(f"{each:.2f}" for each in ours),
+                " / ".join(f"{each:,.0f}" for each in peaks),
+                f"{peer.replace('_', '-')}: {found['peer']:.2f} ({found['peer'] / ours[0]:.1f}x)" if peer else "",
+            )
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--calls"]:
+        in_python(sys.argv[2], json.loads(Path(sys.argv[2], "calls.json").read_text()))
+    else:
+        main()
