@@ -10,6 +10,8 @@ from pathlib import Path
 
 from common import KNOWGRAFT, header, measured, parser, row, timed
 
+HERE = Path(__file__).resolve()
+
 
 def function_of(command):
     import knowgraft
@@ -44,39 +46,46 @@ def in_python(folder, calls):
     print("\n" + json.dumps(found))
 
 
+def time_feature(name, feature, inputs, folder):
+    unit, sizes, make, peer = feature
+    calls = []
+    for size in sizes:
+        own, options, more = make(inputs, size)
+        calls.append({"command": name.partition(",")[0], "arguments": own, "options": options, "peer": peer, **more})
+    processes = []
+    for call in calls:
+        fresh(folder, call)
+        processes.append(measured(command_line(call["command"], call["arguments"], call["options"]))[:2])
+    os.chdir(folder)
+    Path("calls.json").write_text(json.dumps(calls, default=str))
+    found = json.loads(measured([sys.executable, HERE, "--calls", folder])[2].strip().rpartition("\n")[2])
+    (seconds, peaks), ours = zip(*processes, strict=True), found["seconds"]
+    row(
+        name,
+        f"{' / '.join(f'{size:,}' for size in sizes)} {unit}",
+        " / ".join(f"{each:.1f}" for each in seconds),
+        " / ".join(f"{each:.2f}" for each in ours),
+        " / ".join(f"{each:,.0f}" for each in peaks),
+        f"{peer.replace('_', '-')}: {found['peer']:.2f} ({found['peer'] / ours[0]:.1f}x)" if peer else "",
+    )
+
+
 def main():
     from features import FEATURES, Inputs
 
     arguments = parser(__doc__)
     arguments.add_argument("features", nargs="*", default=list(FEATURES), help="by default, all")
-    given = arguments.parse_args()
+    given, failed = arguments.parse_args(), []
     header("feature", "size", "command, s", "Python, s", "peak MB", "peer at the small size, s")
     with tempfile.TemporaryDirectory() as folder:
         inputs = Inputs(given.data.resolve(), Path(folder))
         for name in given.features:
-            unit, sizes, make, peer = FEATURES[name]
-            calls = []
-            for size in sizes:
-                own, options, more = make(inputs, size)
-                calls.append(
-                    {"command": name.partition(",")[0], "arguments": own, "options": options, "peer": peer, **more}
-                )
-            processes = []
-            for call in calls:
-                fresh(folder, call)
-                processes.append(measured(command_line(call["command"], call["arguments"], call["options"]))[:2])
-            os.chdir(folder)
-            Path("calls.json").write_text(json.dumps(calls, default=str))
-            found = json.loads(measured([sys.executable, __file__, "--calls", folder])[2].strip().rpartition("\n")[2])
-            (seconds, peaks), ours = zip(*processes, strict=True), found["seconds"]
-            row(
-                name,
-                f"{' / '.join(f'{size:,}' for size in sizes)} {unit}",
-                " / ".join(f"{each:.1f}" for each in seconds),
-                " / ".join(f"{each:.2f}" for each in ours),
-                " / ".join(f"{each:,.0f}" for each in peaks),
-                f"{peer.replace('_', '-')}: {found['peer']:.2f} ({found['peer'] / ours[0]:.1f}x)" if peer else "",
-            )
+            try:
+                time_feature(name, FEATURES[name], inputs, folder)
+            except (Exception, SystemExit) as error:  # the other features are still worth their time
+                failed.append(f"{name}: {error!r}")
+    if failed:
+        raise SystemExit("\n".join(failed))
 
 
 if __name__ == "__main__":

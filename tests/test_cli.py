@@ -87,13 +87,13 @@ def test_bad_input_gives_one_line_and_status_2(command, arguments, message):
 
 
 def test_help_reading_and_a_cached_probe_load_no_torch(tiny):
-    knowgraft.probe_hierarchy(DEMO_TAXONOMY, tiny())
+    knowgraft.probe_hierarchy(DEMO_TAXONOMY, tiny(), by_layer=True)
     script = (
         "import sys; sys.modules.update(dict.fromkeys(sys.argv.pop(1).split())); from knowgraft.cli import main; main()"
     )
     for barred, *arguments in (
         ("torch numpy", "teach", "hierarchy", "--help"),
         ("torch", "info", DEMO_TAXONOMY),
-        ("torch", "probe", "hierarchy", DEMO_TAXONOMY, "--model", tiny()),
+        ("torch", "probe", "hierarchy", DEMO_TAXONOMY, "--model", tiny(), "--by-layer"),
     ):
         assert subprocess.run([sys.executable, "-c", script, barred, *arguments], capture_output=True).returncode == 0

@@ -30,7 +30,8 @@ def own_files(write, everyday, tmp_path, monkeypatch):
         knowgraft.Taxonomy.from_concepts([knowgraft.Concept("P:1", "physical quality")]), "pato.obo"
     )
     edges = [(concept.name, everyday[parent].name) for concept in everyday for parent in concept.parents]
-    write("graph.csv", [("head", "relation", "tail"), *((child, "is-a", parent) for child, parent in edges)])
+    links = [(f"thing {at}", "is-a", f"thing {at // 2}") for at in range(2, 200)]
+    write("graph.csv", [("head", "relation", "tail"), *links])
     write(
         "conceptnet.csv",
         [("head", "relation", "tail"), *((parent, "has-a", f"part {at}") for at, (_, parent) in enumerate(edges))],
@@ -127,7 +128,8 @@ def test_a_pages_examples_run(page, own_files, stand_ins, command):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
-        assert (file := page.parent / target if target else page).exists()
+        file = page.parent / target if target else page
+        assert file.exists()
         headings = re.findall(r"^#+ (.*)", file.read_text(encoding="utf-8"), re.MULTILINE) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], (
             anchor

@@ -231,3 +231,20 @@ def test_details_never_replace_an_input(write, speaker):
     facts = write("facts.csv", [HEADER, *FACTS])
     with pytest.raises(KnowgraftError, match="is the source itself"):
         knowgraft.probe_facts(facts, speaker(), details=facts, overwrite=True)
+
+
+def test_a_cached_probe_loads_no_model_and_keeps_no_text(speaker, monkeypatch, own_cache, tmp_path):
+    facts = [(name, "born in", place, "[X] was born in [Y].") for name, place in (("Cleo", "Rome"), ("Hana", "Oslo"))]
+
+    def probed(given=facts, **options):
+        return knowgraft.probe_facts(
+            given, speaker(), uhn=True, details=tmp_path / "d", overwrite=True, **options
+        ).to_dict()
+
+    first = [probed(answers=each) for each in ("open", "closed")]
+    monkeypatch.setattr("knowgraft.engine.language.model.load_network", None)
+    assert [probed(answers=each) for each in ("open", "closed")] == first
+    assert not any(b"Cleo" in file.read_bytes() or b"Rome" in file.read_bytes() for file in own_cache.rglob("*.*"))
+    for changed in ({"given": facts[:1]}, {"cache": False}, {"answers": "closed", "scored": "answer"}):
+        with pytest.raises(TypeError):
+            probed(**changed)

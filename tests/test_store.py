@@ -270,3 +270,22 @@ def test_fifty_kills_lose_no_acknowledged_write(speaker, tmp_path):
         assert set(turn["held"]) ^ expected <= ({name} if what == "try" else set())
         expected = set(turn["held"])
     assert len(turns) == 50 and min(map(kinds.count, ("added", "removed"))) >= 5
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("rows.csv", "ID;Text\n7;Tom\n8;Ada\n9;Zoe\n"),
+        ("rows.jsonl", "".join(f'{{"id": {at}, "text": "{at}!"}}\n' for at in (7, 8, 9))),
+    ],
+)
+def test_each_row_is_a_document(path, write, name, content):
+    assert knowgraft.memory_add(path, write(name, content)).documents == 3
+    assert [knowgraft.memory_remove(path, each).documents for each in ("8", name)] == [1, 2]
+
+
+def test_triples_without_a_header_are_facts(path, write):
+    assert (
+        knowgraft.memory_add(path, write("g.tsv", "".join(f"{WORDS[at]}\tborn in\t{WORDS[at + 1]}\n" for at in range(8)))).facts
+        == 8
+    )

@@ -11,7 +11,7 @@ from typing import Any
 from knowgraft.errors import KnowgraftError
 from knowgraft.formats.grids import WORKBOOKS
 from knowgraft.formats.options import spelling_key, spellings
-from knowgraft.formats.rows import JSON_SUFFIXES, Row, grid_of, rows_of, streamed_rows
+from knowgraft.formats.rows import JSON_SUFFIXES, Row, columns_by_role, grid_of, rows_of, streamed_rows
 from knowgraft.formats.source import Source
 from knowgraft.formats.tasks.fields import checked_span, whole_number
 from knowgraft.formats.tasks.mentions import fewrel_item, fewrel_rows
@@ -24,7 +24,7 @@ TEXT_SUFFIXES = (".txt", ".md", ".text", *JSON_SUFFIXES)
 # Open Entity's links were made by a program, which gave each its confidence.
 MIN_CONFIDENCE = 0.3
 _TABLES = (".csv", ".tsv", ".parquet", *WORKBOOKS)
-_TEXT = spellings({"text": "text sentence sent passage content contents document body"})
+_TEXT = spellings({"text": "text sentence sent passage content contents document body", "id": "id docid documentid"})
 _RECORD = _TEXT | spellings({"mentions": "mentions entities ents spans links"})
 _MENTION = spellings(
     {"start": "start begin startchar", "end": "end stop endchar", "entity": "entity id kbid qid", "type": "type label"}
@@ -93,9 +93,9 @@ class Corpus:
         elif not isinstance(text := own.fields.get("text"), str):
             raise row.error('expected a text, as in {"text": "..."}.')
         elif own.fields.get("mentions") is not None:
-            yield _marked(own, text)
+            yield _marked(own, text)._replace(id=str(own.get("id")))
         elif text.strip():
-            yield Passage(text, (), row.place)
+            yield Passage(text, (), row.place, id=str(own.get("id")))
 
     def _trex(self, row: Row, file_name: str) -> Iterator[Passage]:
         head, tail = (row.get(f"{side}_uri") or row.need(f"{side}_label") for side in ("sub", "obj"))
@@ -122,6 +122,12 @@ class Corpus:
             yield Passage(item.text, (), row.place, True).adding(mentions)
 
 
+def is_table_without_text(source: Source) -> bool:
+    return source.suffix in _TABLES and "text" not in columns_by_role(
+        grid_of(source.name, _TEXT, ("text",)).header, _TEXT
+    )
+
+
 def is_plain_text(source: Source) -> bool:
     return source.suffix not in (*_TABLES, *JSON_SUFFIXES) and not source.head.lstrip().startswith('{"')
 
@@ -135,7 +141,7 @@ def files_of(given: Any) -> list[Path]:
 
 def _of_table(given: Any) -> Iterator[Passage]:
     rows = rows_of(grid_of(given, _TEXT, ("text",)), _TEXT, ("text",))
-    return (Passage(row.get("text"), (), row.place) for row in rows if row.get("text"))
+    return (Passage(row.get("text"), (), row.place, id=row.get("id")) for row in rows if row.get("text"))
 
 
 def _by_role(row: Row, roles: dict[str, str]) -> Row:
@@ -177,6 +183,7 @@ def linked_line(passage: Passage, is_first: bool) -> str:
         for start, end, entity, kind in passage.mentions
     ]
     record: dict[str, Any] = {"format_version": LINKED_FORMAT_VERSION} if is_first else {}
+    record |= {"id": passage.id} if passage.id else {}
     return json.dumps(record | {"text": passage.text, "mentions": mentions}, ensure_ascii=False) + "\n"
 
 

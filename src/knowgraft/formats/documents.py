@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from knowgraft.errors import KnowgraftError
-from knowgraft.formats.corpora import Corpus, files_of, is_plain_text
+from knowgraft.formats.corpora import Corpus, files_of, is_plain_text, is_table_without_text
 from knowgraft.formats.facts import is_table_of_facts
 from knowgraft.formats.probes import is_published
 from knowgraft.formats.rows import streamed_rows
@@ -61,7 +61,7 @@ def read_documents(given: Any) -> Iterator[Document]:
         yield from (_of_text(str(name), text) for name, text in given.items())
     elif not isinstance(given, str | os.PathLike):
         for passage in Corpus(given):
-            yield _of_text(f"text {_of_text('', passage.text).digest()[:12]}", passage.text)
+            yield _of_text(passage.id or f"text {_of_text('', passage.text).digest()[:12]}", passage.text)
     else:
         for file in files_of(given):
             if is_plain_text(source := Source(file)):
@@ -70,7 +70,8 @@ def read_documents(given: Any) -> Iterator[Document]:
             last, repeats = "", 0
             for passage in Corpus(file):
                 last, repeats = passage.place, repeats + 1 if passage.place == last else 1
-                yield _of_text(passage.place + f" ({repeats})" * (repeats > 1), passage.text)
+                place = f"{file.as_posix()}, id {passage.id}" if passage.id else passage.place
+                yield _of_text(place + f" ({repeats})" * (repeats > 1), passage.text)
 
 
 def holds_facts(given: Any) -> bool:
@@ -88,4 +89,4 @@ def holds_facts(given: Any) -> bool:
         return False
     if source.suffix in (".jsonl", ".ndjson") and is_published(next(streamed_rows(source))):
         return True
-    return source.suffix in _GRAPH_SUFFIXES or is_table_of_facts(source)
+    return source.suffix in _GRAPH_SUFFIXES or is_table_of_facts(source) or is_table_without_text(source)

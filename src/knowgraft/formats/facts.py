@@ -105,7 +105,9 @@ def is_table_of_facts(source: Source) -> bool:
     def is_header(cells: Sequence[str]) -> int:
         return int(len(columns_by_role(cells, _ROLES).keys() & _NEEDED) >= 2)
 
-    if source.suffix in (*WORKBOOKS, ".parquet", ".jsonl", ".ndjson"):
+    if source.suffix in (".jsonl", ".ndjson"):
+        return bool(is_header(list(next(streamed_rows(source)).fields)))
+    if source.suffix in (*WORKBOOKS, ".parquet"):
         return bool(is_header(grid_of(source.name, _ROLES, _NEEDED).header))
     if source.suffix == ".json":
         first = source.json[0] if isinstance(source.json, list) and source.json else None

@@ -122,7 +122,7 @@ class Dictionary:
                 )
                 for at, (start, stop, among) in enumerate(own)
             )
-            yield Passage(passage.text, tuple(mentions), passage.place)
+            yield Passage(passage.text, tuple(mentions), passage.place, id=passage.id)
             shift = end + 1
 
     def _ranked(self, names: tuple[int, ...]) -> dict[int, float]:

@@ -33,7 +33,7 @@ def transe(graph: Graph, dimensions: int, device: str, seed: int, progress: Prog
         )
         for count in (len(graph.ids), len(graph.edges))
     )
-    size = min(len(triples), max(MIN_BATCH, len(triples) // STEPS_AN_EPOCH))
+    size = min(len(triples), max(MIN_BATCH, -(-len(triples) // STEPS_AN_EPOCH)))
     order = torch.from_numpy(batching.drawn_order(len(triples), STEPS_AN_EPOCH * size, random)).view(-1, size)
     drawn = torch.from_numpy(random.integers(len(triples), size=(STEPS, NEGATIVES)))
 

@@ -24,6 +24,7 @@ class Passage(NamedTuple):
     mentions: tuple[Mention, ...] = ()  # in order, and apart
     place: str = ""
     is_linked: bool = False  # by whoever wrote the file, even if it has no mention
+    id: str = ""  # where the file gives one
 
     def surface(self, mention: Mention) -> str:
         return self.text[mention.start : mention.end]

@@ -1,5 +1,6 @@
 """Put documents into a store as keys, and take them out again."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import PurePath
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from knowgraft.engine.language.keys import KeyReader
 
 WINDOW, CONTEXT_SHARE, TOKENS_AT_A_TIME = 512, 1 / 16, 16_384
+_ROW = re.compile(", (?:line|row|record|id) ")
 MAX_KEYS = 2**31 - 1
 
 
@@ -123,18 +125,21 @@ def append(
 
 
 def documents_named(store: Store, name: str) -> list[int]:
-    """By its name, or by its file's, which for a table or JSON Lines means all its rows."""
+    """By its name, the end of its path, or its row's id. A table's name means all its rows."""
     if exact := store.value("SELECT id FROM documents WHERE name = ?", PurePath(name).as_posix()):
         return [exact]
-    wanted, files = PurePath(name).parts, dict[str, list[int]]()
+    wanted, found = PurePath(name).parts, dict[str, list[int]]()
     for number, own in store.run("SELECT id, name FROM documents"):
-        file = next((own.rpartition(mark)[0] for mark in (", line ", ", row ", ", record ") if mark in own), own)
-        for parts in {PurePath(own).parts, PurePath(file).parts}:
+        file = _ROW.split(own)[0]
+        for meant in {own, file}:
+            parts = PurePath(meant).parts
             if (shared := min(len(parts), len(wanted))) and parts[-shared:] == wanted[-shared:]:
-                files.setdefault(file, []).append(number)
-    if len(files) > 1 and name not in files:
-        raise KnowgraftError(f"{name!r} could mean {' or '.join(map(repr, list(files)[:5]))}. Give one of these.")
-    return files.get(name) or next(iter(files.values()), [])
+                found.setdefault(meant, []).append(number)
+        if own == f"{file}, id {name}":
+            found[own] = [number]
+    if len(found) > 1 and name not in found:
+        raise KnowgraftError(f"{name!r} could mean {' or '.join(map(repr, list(found)[:5]))}. Give one of these.")
+    return found.get(name) or next(iter(found.values()), [])
 
 
 def erase(store: Store, keys: Keys, documents: list[int]) -> int:
