@@ -286,6 +286,8 @@ def test_each_row_is_a_document(path, write, name, content):
 
 def test_triples_without_a_header_are_facts(path, write):
     assert (
-        knowgraft.memory_add(path, write("g.tsv", "".join(f"{WORDS[at]}\tborn in\t{WORDS[at + 1]}\n" for at in range(8)))).facts
+        knowgraft.memory_add(
+            path, write("g.tsv", "".join(f"{WORDS[at]}\tborn in\t{WORDS[at + 1]}\n" for at in range(8)))
+        ).facts
         == 8
     )

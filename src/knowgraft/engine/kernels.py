@@ -14,7 +14,7 @@ from knowgraft.errors import KnowgraftError
 
 # Packed weights are a second copy, which larger networks cannot afford.
 MAX_PARAMETERS_TO_PACK = 600_000_000
-_TYPICAL_ROWS, _LARGE_PRODUCT = 1024, 400_000
+_FEW_ROWS, _TYPICAL_ROWS, _LARGE_PRODUCT = 32, 1024, 400_000
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 
 
@@ -59,12 +59,19 @@ class OneDnnLinear(nn.Module):
         super().__init__()
         # Some networks look at a layer's weight, if only for its type.
         self.weight, self.bias = layer.weight, layer.bias
-        weight = layer.weight.detach().T.contiguous() if isinstance(layer, Conv1D) else layer.weight.detach()
-        self._packed = torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
-        self._after: tuple[str, list[float], str] = ("gelu" if gelu else "none", [], gelu)
+        self._is_transposed, self._gelu = isinstance(layer, Conv1D), gelu
+        self._packed: Tensor | None = None
 
     def forward(self, inputs: Tensor) -> Tensor:
-        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self.bias, *self._after)
+        weight = self.weight.T if self._is_transposed else self.weight
+        # Laying the weights out takes longer than one short text does. In float32 the two ways agree to rounding.
+        if inputs.numel() < _FEW_ROWS * inputs.shape[-1] and inputs.dtype == torch.float32 and self._packed is None:
+            plain = nn.functional.linear(inputs, weight, self.bias)
+            return nn.functional.gelu(plain, approximate=self._gelu) if self._gelu else plain
+        if self._packed is None:
+            self._packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), _TYPICAL_ROWS)
+        after = "gelu" if self._gelu else "none"
+        outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self.bias, after, [], self._gelu)
         return outputs
 
 

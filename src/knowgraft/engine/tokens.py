@@ -117,13 +117,13 @@ class TextTokenizer:
     @cached_property
     def spellings(self) -> list[str]:
         """Each token as it reads after a word: with its space, if it starts a new one."""
-        first = self.encode([Statement("a")])[0].tokens[-1]
-        backend = self.tokenizer.backend_tokenizer
-        skip = len(backend.decode([first], skip_special_tokens=False))
-        texts = backend.decode_batch(
-            [[first, token] for token in range(len(self.tokenizer))], skip_special_tokens=False
-        )
-        return ["" if token in self.specials else text[skip:] for token, text in enumerate(texts)]
+        return self.spelt(range(len(self.tokenizer)))
+
+    def spelt(self, tokens: Sequence[int]) -> list[str]:
+        """The same for only some."""
+        first, backend = self.encode([Statement("a")])[0].tokens[-1], self.tokenizer.backend_tokenizer
+        lead, *texts = backend.decode_batch([[first], *([first, token] for token in tokens)], skip_special_tokens=False)
+        return ["" if token in self.specials else text[len(lead) :] for token, text in zip(tokens, texts, strict=True)]
 
     def words(self) -> list[str]:
         """All that might be a whole word of one token."""

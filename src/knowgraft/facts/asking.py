@@ -81,11 +81,12 @@ def _proposals(model: "LanguageModel", before: str, after: str, count: int) -> d
     """Words and their log-probabilities. After a space, only a token that starts a word can start the answer."""
     (blank,) = model.text.encode([Statement.around(before, "a", after)])
     ((_, (chances,)),) = model.fill([blank])
-    spellings, spaced = model.text.spellings, before[-1:].isspace()
+    order, spaced = np.argsort(-chances[: len(model.text.tokenizer)], kind="stable").tolist(), before[-1:].isspace()
     usable = (
         token
-        for token in np.argsort(-chances[: len(spellings)], kind="stable").tolist()
-        if any(map(str.isalnum, spellings[token])) and (spellings[token][0].isspace() or not spaced)
+        for some in (order[at : at + 4 * count] for at in range(0, len(order), 4 * count))
+        for token, piece in zip(some, model.text.spelt(some), strict=True)
+        if any(map(str.isalnum, piece)) and (piece[0].isspace() or not spaced)
     )
     begun: dict[tuple[int, ...], float] = {
         (token,): float(chances[token]) for token, _ in zip(usable, range(2 * count), strict=False)
@@ -101,13 +102,13 @@ def _finished(
     model: "LanguageModel", blank: "Encoded", begun: dict[tuple[int, ...], float]
 ) -> dict[tuple[int, ...], float]:
     """A word goes on for as long as its likeliest next token is more of it."""
-    spellings, done = model.text.spellings, {}
+    size, done = len(model.text.tokenizer), {}
     for _ in range(min(MAX_WORD_TOKENS, model.limit - len(blank.tokens))):
         starts, longer = list(begun), {}
         for members, rows in model.fill([blank] * len(starts), starts):
             for start, row in zip((starts[at] for at in members), rows, strict=True):
-                token = int(row[: len(spellings)].argmax())
-                if spellings[token].isalnum() or spellings[token][:1] == "\ufffd":  # part of a character
+                (piece,) = model.text.spelt([token := int(row[:size].argmax())])
+                if piece.isalnum() or piece[:1] == "\ufffd":  # part of a character
                     longer[*start, token] = begun[start] + float(row[token])
                 else:
                     done[start] = begun[start]

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ LINKED_FORMAT_VERSION = 1
 TEXT_SUFFIXES = (".txt", ".md", ".text", *JSON_SUFFIXES)
 # Open Entity's links were made by a program, which gave each its confidence.
 MIN_CONFIDENCE = 0.3
+_quoted = json.JSONEncoder(ensure_ascii=False).encode
 _TABLES = (".csv", ".tsv", ".parquet", *WORKBOOKS)
 _TEXT = spellings({"text": "text sentence sent passage content contents document body", "id": "id docid documentid"})
 _RECORD = _TEXT | spellings({"mentions": "mentions entities ents spans links"})
@@ -176,15 +178,17 @@ def _mention(row: Row, text: str, fields: Any) -> Mention:
 
 
 def linked_line(passage: Passage, is_first: bool) -> str:
+    """Put together by hand, since a dictionary for each mention would take longer than finding it did."""
     mentions = [
-        {"start": start, "end": end, "entity": entity}
-        if entity and not kind
-        else {"start": start, "end": end, "entity": entity or None, "type": kind}
-        for start, end, entity, kind in passage.mentions
+        f'{{"start": {start}, "end": {end}, {_meaning(entity, kind)}}}' for start, end, entity, kind in passage.mentions
     ]
-    record: dict[str, Any] = {"format_version": LINKED_FORMAT_VERSION} if is_first else {}
-    record |= {"id": passage.id} if passage.id else {}
-    return json.dumps(record | {"text": passage.text, "mentions": mentions}, ensure_ascii=False) + "\n"
+    lead = f'"format_version": {LINKED_FORMAT_VERSION}, ' * is_first + (passage.id and f'"id": {_quoted(passage.id)}, ')
+    return f'{{{lead}"text": {_quoted(passage.text)}, "mentions": [{", ".join(mentions)}]}}\n'
+
+
+@lru_cache(200_000)
+def _meaning(entity: str, kind: str) -> str:
+    return f'"entity": {_quoted(entity) if entity else "null"}' + (kind and f', "type": {_quoted(kind)}')
 
 
 def is_linked_set(given: Any) -> bool:

@@ -103,11 +103,12 @@ def _read(given: FactsLike, said: dict[str, dict[str, list[str]]]) -> tuple[Grap
 def _add_table(given: Any, said: dict[str, dict[str, list[str]]], known: Knowledge) -> None:
     for row in rows_of(grid_of(given, _COLUMNS, ("name",)), _COLUMNS, ("name",)):
         name = " ".join(row.need("name").split())
-        entity = row.get("id") or known.id_of(name) or name
+        entity = row.get("id") or (known.graph.ids and known.id_of(name)) or name
         # A graph that knows its entities by name alone has no ids to match.
         entity = name if entity not in known.graph.index and name in known.graph.index and name not in said else entity
         own = said.setdefault(entity, {})
-        own.setdefault("aliases", []).extend(split_list(row.get("aliases")))
+        if aliases := row.get("aliases"):
+            own.setdefault("aliases", []).extend(split_list(aliases))
         own |= {role: [value] for role in ("description", "type") if (value := row.get(role))} | {"name": [name]}
 
 

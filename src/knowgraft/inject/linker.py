@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
@@ -12,7 +13,7 @@ from scipy import sparse
 from knowgraft.engine import EngineOptions, locate
 from knowgraft.formats.entities import Knowledge
 from knowgraft.knowledge.dates import DATE
-from knowgraft.knowledge.names import FUNCTION_WORDS, NameFinder
+from knowgraft.knowledge.names import FUNCTION_WORDS, Match, NameFinder
 from knowgraft.knowledge.passages import Mention, Passage
 from knowgraft.output import StrPath
 
@@ -97,6 +98,9 @@ class Dictionary:
     def __init__(self, knowledge: Knowledge, counts: Counter[str]) -> None:
         self.graph, self._counts = knowledge.graph, counts
         self.finder, self._meanings = NameFinder(self.graph.named), list(self.graph.named.values())
+        self._only_meanings: dict[tuple[int, ...], str] = {
+            (at,): self.graph.ids[own[0]] for at, own in enumerate(self._meanings) if len(own) == 1
+        }
         heads, _, tails = self.graph.triples.T
         size = len(self.graph.ids)
         links = sparse.csr_array((np.ones(len(heads), bool), (heads, tails)), shape=(size, size))
@@ -106,24 +110,31 @@ class Dictionary:
 
     def link(self, passages: Sequence[Passage]) -> Iterator[Passage]:
         # One search for the whole block. No name holds the character that parts its passages.
-        matches, taken, shift = self.finder.find("\0".join(passage.text for passage in passages)), 0, 0
+        matches, taken, shift = self.finder.find("\0".join([passage.text for passage in passages])), 0, 0
+        only, starts = self._only_meanings, [match[0] for match in matches]
         for passage in passages:
-            first, end = taken, shift + len(passage.text)
-            while taken < len(matches) and matches[taken][0] < end:
-                taken += 1
-            own = [
-                (start - shift, stop - shift, self._candidates(names)) for start, stop, names in matches[first:taken]
-            ]
-            mentions = (
-                Mention(
-                    start,
-                    stop,
-                    self.graph.ids[self._chosen(passage.text, own, at) if len(among) > 1 else next(iter(among))],
+            first, taken = taken, bisect_left(starts, shift + len(passage.text), taken)
+            # A mention is made as a bare tuple would be, which takes a third of the time.
+            mentions = [
+                tuple.__new__(
+                    Mention,
+                    (
+                        start - shift,
+                        end - shift,
+                        only.get(names)
+                        or self._chosen(
+                            passage.text,
+                            shift,
+                            matches[max(first, at - CONTEXT_MENTIONS) : min(taken, at + CONTEXT_MENTIONS + 1)],
+                            matches[at],
+                        ),
+                        "",
+                    ),
                 )
-                for at, (start, stop, among) in enumerate(own)
-            )
+                for at, (start, end, names) in enumerate(matches[first:taken], first)
+            ]
             yield Passage(passage.text, tuple(mentions), passage.place, id=passage.id)
-            shift = end + 1
+            shift += len(passage.text) + 1
 
     def _ranked(self, names: tuple[int, ...]) -> dict[int, float]:
         """What the names may mean, and each meaning's score without any context."""
@@ -135,18 +146,25 @@ class Dictionary:
         }
         return dict(sorted(priors.items(), key=lambda each: (-each[1], self.graph.ids[each[0]]))[:MAX_CANDIDATES])
 
-    def _chosen(self, text: str, matches: Sequence[tuple[int, int, dict[int, float]]], at: int) -> int:
+    def _chosen(self, text: str, shift: int, around: Sequence[Match], match: Match) -> str:
+        start, end, priors = match[0] - shift, match[1] - shift, self._candidates(match[2])
+        if len(priors) == 1:
+            return self.graph.ids[next(iter(priors))]
         self._counts["ambiguous"] += 1
-        start, end, priors = matches[at]
-        around = matches[max(0, at - CONTEXT_MENTIONS) : at + CONTEXT_MENTIONS + 1]
-        nearby = set().union(*(among for _, _, among in around if among is not priors))
+        nearby = {
+            entity
+            for _, _, names in around
+            if names != match[2]
+            for name in names
+            for entity in self._meanings[name][:MAX_CANDIDATES]
+        }
         words = _words(f"{text[max(0, start - CONTEXT_CHARACTERS) : start]} {text[end : end + CONTEXT_CHARACTERS]}")
 
         def score(entity: int) -> float:
             neighbours, described = self._profile(entity)
             return priors[entity] + NEIGHBOUR_WEIGHT * len(neighbours & nearby) + WORD_WEIGHT * len(described & words)
 
-        return max(priors, key=score)
+        return self.graph.ids[max(priors, key=score)]
 
     def _find_profile(self, entity: int) -> tuple[set[int], set[str]]:
         neighbours = self._links.indices[self._links.indptr[entity] : self._links.indptr[entity + 1]]

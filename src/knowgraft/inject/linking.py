@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -12,13 +13,14 @@ from knowgraft.errors import KnowgraftError
 from knowgraft.formats.corpora import Corpus, TextLike, files_of, linked_line
 from knowgraft.formats.entities import read_knowledge
 from knowgraft.formats.facts import FactsLike
+from knowgraft.garbage import collector_paused
 from knowgraft.inject.linker import Linker, tagger_for
 from knowgraft.knowledge.passages import Passage
 from knowgraft.output import StrPath, atomic_output, check_apart, check_output
 from knowgraft.progress import Progress, no_progress
 from knowgraft.result import Result, Table
 
-COMMONEST = 10
+COMMONEST, _ENTITY = 10, attrgetter("entity")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -56,6 +58,7 @@ def nothing_links(text: str, linker: Linker) -> KnowgraftError:
     )
 
 
+@collector_paused()
 def link(
     text: TextLike,
     graph: FactsLike = None,
@@ -84,7 +87,7 @@ def link(
         staged = None if out is None else stack.enter_context(atomic_output(out, overwrite))
         file = staged and stack.enter_context(staged.open("w", encoding="utf-8", errors="backslashreplace"))
         for passages, passage in enumerate(linker(corpus), start=1):
-            counts.update(mention.entity for mention in passage.mentions)
+            counts.update(map(_ENTITY, passage.mentions))
             read += len(passage.text)
             if file:
                 file.write(linked_line(passage, passages == 1))

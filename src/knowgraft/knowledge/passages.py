@@ -1,6 +1,7 @@
 """Text in which entities are marked."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
@@ -31,12 +32,12 @@ class Passage(NamedTuple):
 
     def adding(self, spans: Iterable[Mention]) -> "Passage":
         """With those of the spans that overlap no mention, nor an earlier span."""
-        taken, kept = bytearray(len(self.text)), []
-        for each in (*self.mentions, *spans):
-            if not any(taken[each.start : each.end]):
-                taken[each.start : each.end] = b"\1" * (each.end - each.start)
-                kept.append(each)
-        return self._replace(mentions=tuple(sorted(kept)))
+        kept = list(self.mentions)
+        for each in spans:
+            at = bisect_left(kept, each)
+            if (not at or kept[at - 1].end <= each.start) and (at == len(kept) or each.end <= kept[at].start):
+                kept.insert(at, each)
+        return self._replace(mentions=tuple(kept))
 
     def renamed(self, number: int, name: str, entity: str) -> "Passage":
         """With another entity in the place of one mention."""
