@@ -13,7 +13,7 @@ from knowgraft.knowledge.verbaliser import Statement
 
 MODEL = "distilbert/distilgpt2"
 # Of T-REx's evidence sentences: what takes the store to a million keys, and then to two.
-CHARACTERS = 3_550_000, 4_750_000
+CHARACTERS = 3_550_000, 3_800_000
 
 
 def wikitext(data, store):
