@@ -291,3 +291,17 @@ def test_triples_without_a_header_are_facts(path, write):
         ).facts
         == 8
     )
+
+
+@pytest.mark.parametrize("rows", ["Ada Zoe Kit", "Wes Tom Ada Zoe Kit", "Kit Zoe Ada Tom", "Zoe Wes Tom Ada"])
+def test_rows_that_moved_survive_an_overwrite(path, write, rows):
+    memory = Memory(path)
+    for texts in ("Tom Ada Zoe Kit", rows):
+        memory.add(write("rows.csv", "\n".join(["text", *texts.split()])), overwrite=True)
+    held = memory._opened.model.text.tokenizer.decode(memory._opened.keys.tokens.tolist()).split("</s>")[3:-1]
+    assert sorted(held) == sorted(rows.split()) and memory.remove("rows.csv").documents == len(held)
+
+
+def test_a_blank_relation_removes_nothing(path):
+    with pytest.raises(KnowgraftError, match="is blank"):
+        knowgraft.memory_remove(path, "Ada", "")

@@ -25,7 +25,7 @@ def add_facts(opened: Opened, knowledge: Knowledge, seed: int, progress: Progres
 
 
 def add_text(opened: Opened, source: Any, overwrite: bool, keys_of: texts.KeysOf, progress: Progress) -> Added:
-    corpus, documents, repeated = Corpus(source), read_documents(source), list[str]()
+    corpus, documents, repeated = Corpus(source), read_documents(source), dict[str, str]()
     if (first := next((each for each in documents if each.digest()), None)) is None:
         raise KnowgraftError(f"{corpus.name} holds no text. Give a file that has some.")
     size = int(sum(file.stat().st_size for file in files_of(source)) / CHARACTERS_A_TOKEN) if corpus.is_path else 0
@@ -36,11 +36,11 @@ def add_text(opened: Opened, source: Any, overwrite: bool, keys_of: texts.KeysOf
             keys = texts.append(store, opened.keys, opened.model, chain(head, new), keys_of, size, progress)
             opened.after_keys_changed(False, True, progress)
         count = store.value(counting) - before
-        if replaced := [number for (number,) in store.run("SELECT id FROM documents WHERE name IS NULL")]:
+        if replaced := texts.replaced_documents(store, repeated):
             texts.erase(store, opened.keys, replaced)
             opened.after_keys_changed(True, False, progress)
     notices = [
         f"{len(repeated):,} documents, such as {name!r}, were there already, and are not added again."
-        for name in repeated[:1]
+        for name in islice(repeated.values(), 1)
     ]
     return Added(**opened.about, documents=count, keys=keys, notices=notices)

@@ -85,10 +85,8 @@ class Memory:
             raise KnowgraftError("A fact needs a subject, a relation and an object. Give all three.")
         template = template and cloze_template(template, "--template")
         with self._opened.writing():
-            replaced, notices = (
-                self._opened.triples.set(triple, template, keep),
-                self._opened.train_if_needed(0, progress),
-            )
+            replaced = self._opened.triples.set(triple, template, keep)
+            notices = self._opened.train_if_needed(0, progress)
         return Edited(**self._opened.about, facts=1, replaced=tuple(replaced), notices=notices)
 
     def remove(
@@ -96,20 +94,16 @@ class Memory:
     ) -> Removed:
         """A document; or a subject's facts, perhaps of one relation and one object."""
         opened, name = self._opened, os.fspath(name)
+        if any(each is not None and not each.strip() for each in (name, relation, object)):
+            raise KnowgraftError("A name, relation or object is blank. To remove all of a subject's facts, give it alone.")
         with opened.store.writing():
             documents = [] if relation or object else texts.documents_named(opened.store, name)
-            keys, facts = (
-                texts.erase(opened.store, opened.keys, documents),
-                [] if documents else opened.triples.remove(name, relation, object),
-            )
+            facts = [] if documents else opened.triples.remove(name, relation, object)
             if not documents and not facts:
-                wanted = (
-                    f"no fact {(name, relation, object)[: 2 + bool(object)]}"
-                    if relation
-                    else f"no document or subject {name!r}"
-                )
+                fact = ", ".join(filter(None, (name, relation, object)))
+                wanted = f"no fact {fact!r}" if relation else f"no document or subject {name!r}"
                 raise KnowgraftError(f"{opened.store.name} holds {wanted}. `knowgraft memory info` lists what it has.")
-            if keys:
+            if keys := texts.erase(opened.store, opened.keys, documents):
                 opened.after_keys_changed(True, False, progress)
         opened.keys  # noqa: B018  # lets go of the deleted files
         opened.store.compact()

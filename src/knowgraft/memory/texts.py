@@ -66,9 +66,9 @@ def first_windows(model: "KeyReader", documents: Iterator[Document], most: int) 
 
 
 def new_documents(
-    store: Store, documents: Iterable[Document], overwrite: bool, repeated: list[str]
+    store: Store, documents: Iterable[Document], overwrite: bool, repeated: dict[str, str]
 ) -> Iterator[tuple[Document, int]]:
-    """Within a write: those to add, and their numbers. One that is replaced loses its name, and is removed later."""
+    """Within a write: those to add, and their numbers. One that is replaced loses its name."""
     for document in documents:
         if not (digest := document.digest()):
             continue
@@ -85,7 +85,19 @@ def new_documents(
         ):
             yield document, store.value("INSERT INTO documents VALUES (NULL, ?, ?) RETURNING id", document.name, digest)
         else:
-            repeated.append(document.name)
+            repeated[digest] = document.name
+
+
+def replaced_documents(store: Store, repeated: dict[str, str]) -> list[int]:
+    """Those that lost their name. One whose text was given again, as when a row above it is deleted, takes that name."""
+    gone = []
+    for number, digest in store.run("SELECT id, digest FROM documents WHERE name IS NULL"):
+        if name := repeated.get(digest):
+            is_taken = store.value("SELECT 1 FROM documents WHERE name = ?", name)
+            store.run("UPDATE documents SET name = ? WHERE id = ?", f"{name} ({digest[:8]})" if is_taken else name, number)
+        else:
+            gone.append(number)
+    return gone
 
 
 def append(
