@@ -131,7 +131,7 @@ def test_bad_mentions(write, tmp_path, mentions, message):
 
 
 def test_an_entity_missing_from_the_graph_is_named_and_loses_only_its_link():
-    mentions = [{"start": 0, "end": 3, "entity": "Q99"}, {"start": 4, "end": 9, "entity": "priam"}]
+    mentions = [{"start": 0, "end": 3, "entity": "Q99"}, {"start": 4.0, "end": 9, "entity": "priam"}]
     result = knowgraft.link([{"text": "Ada Priam", "mentions": mentions}], GRAPH, entities=ENTITIES)
     assert [each.entity for each in result.linked[0].mentions] == ["", "Q4"] and "'Q99' in text 1" in result.notices[0]
 

@@ -90,7 +90,7 @@ class Corpus:
         own = _by_role(row, _RECORD)
         if "evidences" in row.fields:
             yield from self._trex(row, file_name)
-        elif "text" not in own.fields and row.fields and all(isinstance(each, list) for each in row.fields.values()):
+        elif not own.fields and row.fields and all(isinstance(each, list) for each in row.fields.values()):
             yield from self._fewrel(row)
         elif not isinstance(text := own.fields.get("text"), str):
             raise row.error('expected a text, as in {"text": "..."}.')

@@ -35,9 +35,9 @@ def item_of(row: Row, **fields: Any) -> Item:
 
 
 def whole_number(row: Row, value: Any, name: str) -> int:
-    if not re.fullmatch(r"-?[0-9]{1,9}", str(value)):
+    if not (found := re.fullmatch(r"(-?[0-9]{1,9})(\.0+)?", str(value))):  # a data frame may write 3 as 3.0
         raise row.error(f"{name} is {value!r}. It should be a whole number.")
-    return int(value)
+    return int(found[1])
 
 
 def checked_span(row: Row, start: int, end: int, text: Sequence[str], unit: str = "characters") -> Span:
