@@ -47,7 +47,7 @@ def main() -> None:
         python, command = (folder / "env/bin" / name for name in ("python", "knowgraft"))
         install = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-compile"]
         install += ["--constraint", ROOT / "constraints.txt"]
-        run(*install, f"knowgraft @ {address}")
+        run(*install, address)
         run(python, "-c", TINY, "encoder", "bert", "wordpiece")
         run(python, "-c", TINY, "causal", "gpt2", "bpe")
         demo = [command, "demo", "--model", given.model or "encoder", "--json"]
