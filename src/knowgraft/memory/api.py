@@ -95,7 +95,9 @@ class Memory:
         """A document; or a subject's facts, perhaps of one relation and one object."""
         opened, name = self._opened, os.fspath(name)
         if any(each is not None and not each.strip() for each in (name, relation, object)):
-            raise KnowgraftError("A name, relation or object is blank. To remove all of a subject's facts, give it alone.")
+            raise KnowgraftError(
+                "A name, relation or object is blank. To remove all of a subject's facts, give it alone."
+            )
         with opened.store.writing():
             documents = [] if relation or object else texts.documents_named(opened.store, name)
             facts = [] if documents else opened.triples.remove(name, relation, object)

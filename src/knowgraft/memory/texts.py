@@ -94,7 +94,9 @@ def replaced_documents(store: Store, repeated: dict[str, str]) -> list[int]:
     for number, digest in store.run("SELECT id, digest FROM documents WHERE name IS NULL"):
         if name := repeated.get(digest):
             is_taken = store.value("SELECT 1 FROM documents WHERE name = ?", name)
-            store.run("UPDATE documents SET name = ? WHERE id = ?", f"{name} ({digest[:8]})" if is_taken else name, number)
+            store.run(
+                "UPDATE documents SET name = ? WHERE id = ?", f"{name} ({digest[:8]})" if is_taken else name, number
+            )
         else:
             gone.append(number)
     return gone
