@@ -89,7 +89,7 @@ def new_documents(
 
 
 def replaced_documents(store: Store, repeated: dict[str, str]) -> list[int]:
-    """Those that lost their name. One whose text was given again, as when a row above it is deleted, takes that name."""
+    """Those that lost their name. One whose text was given again, as when a row moves up, takes that name."""
     gone = []
     for number, digest in store.run("SELECT id, digest FROM documents WHERE name IS NULL"):
         if name := repeated.get(digest):
