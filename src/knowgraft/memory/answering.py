@@ -76,8 +76,11 @@ def passages_behind(
         shares = step.shares * (recall.keys.tokens[step.numbers] == token) / step.chances[token]
         for place in np.flatnonzero(shares >= MIN_WEIGHT):
             runs.setdefault(int(step.numbers[place]) - at, []).append((int(step.numbers[place]), float(shares[place])))
-    found = []
-    for run in sorted(runs.values(), key=lambda own: -sum(share for _, share in own))[:SHOWN]:
+    found, starts = [], list[int]()
+    for run in sorted(runs.values(), key=lambda own: -sum(share for _, share in own)):
+        if len(found) == SHOWN or any(abs(run[0][0] - start) < CONTEXT_TOKENS // 2 for start in starts):
+            continue
+        starts.append(run[0][0])
         name, own = source_of(store, recall.keys, run[0][0])
         shown = recall.keys.tokens[
             max(own.start, run[0][0] - CONTEXT_TOKENS) : min(own.stop, run[-1][0] + CONTEXT_TOKENS // 2)

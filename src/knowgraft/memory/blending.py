@@ -18,6 +18,8 @@ MAX_WEIGHT = 0.95
 # Three kinds of text are tried, and count this much: stretches of the store that may not find their own
 # surroundings; general sentences; and short stored stretches, read without what came before them.
 HELD_OUT, GENERAL, STORED = 0.85, 0.1, 0.05
+# In a smaller store than this, held-out text has little to find, and general sentences take its place.
+TELLING_KEYS = 20_000
 SLICES, SLICE_TOKENS, MARGIN, FRAGMENTS, FRAGMENT_TOKENS, SENTENCES = 12, 256, 8192, 24, 16, 30
 
 
@@ -90,6 +92,8 @@ def tune(model: "KeyReader", search: Search, window: int) -> Blend:
     distances, base, kinds = distances[usable], np.maximum(base[usable], 1e-30), kinds[usable]
     is_target, nearest = search.keys.tokens[numbers[usable]] == targets[usable, None], distances.min(axis=1)
     importance = kinds / sum((kinds == kind) * (kinds == kind).sum() for kind in (HELD_OUT, GENERAL, STORED))
+    moved = HELD_OUT * max(0, 1 - len(search.keys) / TELLING_KEYS)
+    importance *= 1 + moved * ((kinds == GENERAL) / GENERAL - (kinds == HELD_OUT) / HELD_OUT)
     usual = max(float(np.median(nearest[kinds != STORED])), 1e-6)
     gates = [
         Blend(float(expit(odds)), 1, usual, slope)
