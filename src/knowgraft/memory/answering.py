@@ -76,7 +76,7 @@ def passages_behind(
         shares = step.shares * (recall.keys.tokens[step.numbers] == token) / step.chances[token]
         for place in np.flatnonzero(shares >= MIN_WEIGHT):
             runs.setdefault(int(step.numbers[place]) - at, []).append((int(step.numbers[place]), float(shares[place])))
-    found, starts = [], list[int]()
+    found, starts = list[UsedPassage](), list[int]()
     for run in sorted(runs.values(), key=lambda own: -sum(share for _, share in own)):
         if len(found) == SHOWN or any(abs(run[0][0] - start) < CONTEXT_TOKENS // 2 for start in starts):
             continue
