@@ -5,6 +5,7 @@ the disk. Outside `joined`, and inside work that was shared out, there is one pr
 """
 
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -59,6 +60,10 @@ def joined(device: str = "auto") -> Iterator[None]:
     with _as(state := PartialState(cpu=on_cpu, backend="gloo" if on_cpu else None, timeout=PATIENCE)):
         yield
         gathered(None)
+    # Gloo's threads need the interpreter to free the last exchange's tensors, and abort the process if it is
+    # already shutting down. A barrier holds none, and the pause lets them finish.
+    state.wait_for_everyone()
+    time.sleep(0.5)
     state.destroy_process_group()
 
 
