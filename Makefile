@@ -14,7 +14,7 @@ demo: install
 	$(BIN)/knowgraft demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 check-wheel: install
 	$(BIN)/python .ci/check_wheel.py

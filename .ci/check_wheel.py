@@ -61,7 +61,9 @@ def main() -> None:
         run(*install, "knowgraft[adapter,static]")
         teach = [command, "teach", "facts", "facts.csv", "-m", "encoder", "--steps", 2, "--limit", 2, "--json", "--out"]
         print("adapter:", json.loads(run(*teach, "adapted", "--adapter"))["steps"])
-        print("static:", json.loads(run(*teach, "aligned", "--method", "align", "--vectors", "words.txt"))["method"])
+        print(
+            "word vectors:", json.loads(run(*teach, "aligned", "--method", "align", "--vectors", "words.txt"))["method"]
+        )
         run(python, "-c", "import model2vec")
 
 

@@ -30,6 +30,14 @@ def parser(description):
     return arguments
 
 
+def processor():
+    import torch
+
+    found = torch.cpu.get_capabilities()
+    kinds = [name for name in ("avx2", "avx512_vnni", "avx512_bf16") if found.get(name)]
+    return f"{found.get('cpu_name')}, {os.process_cpu_count()} cores, with {', '.join(kinds)}"
+
+
 def subtrees(data, part):
     return data / "wordnet_subtrees" / f"{part}.csv"
 

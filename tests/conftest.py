@@ -4,8 +4,11 @@ import csv
 import functools
 import os
 from dataclasses import replace
+from unittest import mock
 
 os.environ["HF_HUB_OFFLINE"] = "1"
+if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core
+    os.environ["OMP_NUM_THREADS"] = "1"
 
 import pytest
 import torch
@@ -18,7 +21,8 @@ from typer.testing import CliRunner
 import knowgraft
 from knowgraft.cli import build_app
 from knowgraft.hierarchy.demo import DEMO_TAXONOMY
-from knowgraft.training.general_text import GENERAL_TEXT
+from knowgraft.knowledge.general_text import GENERAL_TEXT
+from knowgraft.models.onnx import conversions
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
@@ -98,6 +102,13 @@ def speaker(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session", autouse=True)
+def shared_conversions():
+    """Each test has a cache of its own, and would convert the same tiny models again."""
+    with mock.patch.object(conversions, "_convert", functools.cache(conversions._convert)):
+        yield
+
+
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
@@ -121,7 +132,9 @@ def learnable(everyday, tmp_path_factory):
         return replace(concept, definition=" ".join(words))
 
     path = tmp_path_factory.mktemp("data") / "learnable.csv"
-    knowgraft.write_taxonomy(knowgraft.Taxonomy.from_concepts(map(defined, everyday, everyday.children)), path)
+    knowgraft.write_taxonomy(
+        knowgraft.Taxonomy.from_concepts(map(defined, everyday, everyday.children, strict=True)), path
+    )
     return path
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import torch
 
 import knowgraft
+from knowgraft.models.onnx import conversions
+from knowgraft.models.onnx.encoder import OnnxEncoder
 
 folder, results, tokens = Path(sys.argv[1]), {}, Counter()
 os.environ["KNOWGRAFT_CACHE"] = str(folder / "cache")
@@ -23,6 +25,20 @@ def count(module, inputs):
         tokens[name] += inputs[0].numel()
 
 
+def run_counted(encoder, batch, run=OnnxEncoder._vectors):
+    tokens[name] += batch.size
+    return run(encoder, batch)
+
+
+def convert_uncounted(*arguments, convert=conversions._convert):
+    before = tokens[name]
+    converted = convert(*arguments)
+    tokens[name] = before
+    return converted
+
+
+OnnxEncoder._vectors = run_counted
+conversions._convert = convert_uncounted
 torch.set_num_threads(1)
 torch.nn.modules.module.register_module_forward_pre_hook(count)
 with knowgraft.joined():

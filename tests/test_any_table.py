@@ -10,7 +10,7 @@ import pytest
 
 from knowgraft import KnowgraftError, read_taxonomy
 from knowgraft.formats.tables.columns import NO_PARENT
-from knowgraft.training.general_text import GENERAL_TEXT
+from knowgraft.knowledge.general_text import GENERAL_TEXT
 
 # A root that has no row and is called "null" cannot be told from a root's mark.
 WORDS = sorted(set(re.findall(r"\b[a-z]{4,9}\b", GENERAL_TEXT.read_text())) - NO_PARENT)

@@ -19,11 +19,11 @@ WIDTH = 256
 
 def entries_of(texts):
     vectors = np.random.default_rng(0).normal(size=(len(texts), WIDTH)).astype(np.float32)
-    return {text: (vector, False, "float32") for text, vector in zip(texts, vectors, strict=True)}
+    return {text: (vector, False, "float32", "onnxruntime") for text, vector in zip(texts, vectors, strict=True)}
 
 
 def plain(entries):
-    return {text: (vector.tobytes(), cut, precision) for text, (vector, cut, precision) in entries.items()}
+    return {text: (vector.tobytes(), *rest) for text, (vector, *rest) in entries.items()}
 
 
 def harmed(content, places):

@@ -37,7 +37,7 @@ def test_it_logs_facts_and_leaves_training_as_it_was(speaker, tmp_path, own_cach
         return trainer
 
     plain, probed = trained(False), trained(True)
-    assert all(map(torch.equal, plain.model.parameters(), probed.model.parameters()))
+    assert all(map(torch.equal, plain.model.parameters(), probed.model.parameters(), strict=True))
     assert logged(probed, "loss") == logged(plain, "loss") and list(logged(probed, "facts/MRR")) == [0, 2, 4, 5]
     assert not list(own_cache.iterdir())
     probed.save_model(tmp_path / "end")

@@ -6,6 +6,7 @@ import random
 import re
 from dataclasses import replace
 
+import numpy as np
 import polars
 import pytest
 from helpers import named_edges
@@ -237,22 +238,21 @@ def test_a_sound_taxonomy_passes(worded):
     assert not knowgraft.audit(worded, "random", fail_on="any", min_score=0.5).failed
 
 
-def test_each_concept_is_judged_by_a_ranker_that_did_not_train_on_it(worded, monkeypatch):
-    trained_on, judged = [], []
+@pytest.mark.parametrize("most_examples", [3000, 40])
+def test_each_concept_is_judged_by_a_ranker_that_did_not_train_on_it(worded, monkeypatch, most_examples):
+    def marked(start, lists, rows, *_):
+        """A ranker that tells, by its logit for none, which fold it never saw."""
+        (unseen,) = set(range(expansion.FOLDS)) - set(turns[turns < most_examples][rows] % expansion.FOLDS)
+        marks = {"none.2.weight": 0 * start.weights["none.2.weight"], "none.2.bias": np.float32([unseen])}
+        return replace(start, weights=start.weights | marks)
 
-    def taught(start, lists, right, rows, *_):
-        trained_on.append(set(lists.queries[rows]))
-        return start
-
-    monkeypatch.setattr(expansion, "train_reranker", taught)
+    turns = np.random.default_rng(0).permutation(len(worded))
+    monkeypatch.setattr(expansion, "train_reranker", marked)
+    monkeypatch.setattr(expansion, "MAX_EXAMPLES", most_examples)
     embedder = knowgraft.models.Embedder("random", knowgraft.models.ModelOptions())
-    scorer = expansion.ExpansionScorer(expansion.Terms.embedded(worded, embedder), embedder)
-    for ranker in scorer.rankers:
-        ranker.logits = lambda lists, real=ranker.logits: (judged.append(set(lists.queries)), real(lists))[1]
-    scorer.score_own()
-    assert [seen ^ scored for seen, scored in zip(trained_on, judged, strict=True)] == [
-        set(range(len(worded)))
-    ] * expansion.FOLDS
+    scores = expansion.ExpansionScorer(expansion.Terms.embedded(worded, embedder), embedder).score_own()
+    assert (scores.logits[:, -1] == turns % expansion.FOLDS).all()
+    assert all(set(own) <= set(listed) for own, listed in zip(worded.parents, scores.candidates.tolist(), strict=True))
 
 
 VOCABULARY = ["seabird", "bread", "gull", "tern", "tool", "flour", "river", *(f"word{at}" for at in range(150))]

@@ -12,6 +12,7 @@ from speakers import Plain
 
 import knowgraft
 from knowgraft import KnowgraftError
+from knowgraft.models import ModelOptions, hub, resolve_model
 
 OLD, NEW = "a" * 40, "b" * 40
 
@@ -120,3 +121,18 @@ def test_a_full_disk_is_not_blamed_on_the_network(monkeypatch):
     monkeypatch.setattr(huggingface_hub, "snapshot_download", fail)
     with pytest.raises(KnowgraftError, match="No space left on device"):
         knowgraft.embed("a", "own/model")
+
+
+def test_the_hub_is_not_asked_again_for_the_default_model_while_its_files_last(fetched, tiny, monkeypatch):
+    folder = fetched(tiny())
+    monkeypatch.setattr(hub, "DEFAULT_MODEL", "own/model")
+    asked = []
+    download = hub._download
+    monkeypatch.setattr(hub, "_download", lambda *given: asked.append(given) or download(*given))
+    assert [resolve_model("own/model", ModelOptions()).path for _ in range(2)] == [folder] * 2
+    assert len(asked) == 1
+    resolve_model("own/model", ModelOptions(cache=False))
+    assert len(asked) == 2
+    (folder / "model.safetensors").unlink()
+    with pytest.raises(KnowgraftError, match="partly downloaded"):
+        resolve_model("own/model", ModelOptions())

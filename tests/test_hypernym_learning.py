@@ -14,7 +14,9 @@ from knowgraft.retrieval.shortlists import Shortlists
 
 
 def unit_vectors(count, width):
-    return torch.nn.functional.normalize(torch.randn(count, width, generator=torch.Generator().manual_seed(count)))
+    return torch.nn.functional.normalize(
+        torch.randn(count, width, generator=torch.Generator().manual_seed(count))
+    ).numpy()
 
 
 def test_the_ridges_weights_are_scikit_learns_with_and_without_a_term():
@@ -24,8 +26,8 @@ def test_the_ridges_weights_are_scikit_learns_with_and_without_a_term():
     # On unit vectors, ours is the RBF kernel.
     peer = KernelRidge(ridge.PENALTY, kernel="rbf", gamma=ridge.SHARPNESS / 2)
     queries = unit_vectors(3, 5)
-    assert ours.weights(queries).numpy() @ marks == pytest.approx(peer.fit(terms, marks).predict(queries), abs=1e-5)
-    left_out = ours.left_out_weights(torch.tensor([4, 9])).numpy() @ marks
+    assert ours.weights(queries) @ marks == pytest.approx(peer.fit(terms, marks).predict(queries), abs=1e-5)
+    left_out = ours.left_out_weights(np.array([4, 9])) @ marks
     for found, row in zip(left_out, (4, 9), strict=True):
         others = np.arange(12) != row
         assert found == pytest.approx(peer.fit(terms[others], marks[others]).predict(terms[[row]])[0], abs=1e-5)

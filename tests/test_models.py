@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -199,26 +200,33 @@ def test_weights_that_do_not_fill_the_network_are_refused(tiny, tmp_path):
         embed(TEXTS, folder)
 
 
-@pytest.mark.parametrize("name", ["words.vec", "words.bin", "glove.txt", "words.vec.gz"])
-def test_word_vectors_are_averaged(tmp_path, name):
-    from gensim.models import KeyedVectors
-
-    words = KeyedVectors(2)
-    words.add_vectors(["big", "dog"], np.array([[1.0, 0], [0, 3]]))
-    words.save_word2vec_format(str(tmp_path / name), binary=name.endswith(".bin"), write_header="glove" not in name)
-    assert embed(["Big dog!", "dog unheard", "unheard"], tmp_path / name).vectors.tolist() == [
-        [0.5, 1.5],
-        [0, 3],
-        [0, 0],
-    ]
+# gensim 4.4 wrote these files, and gave the expected vectors.
+WORD_VECTORS = Path(__file__).parent / "cases/vectors"
 
 
-def test_fasttext_gives_unseen_words_a_vector(tmp_path):
-    from gensim.models import fasttext
+@pytest.mark.parametrize("name", ["words.vec", "words.bin", "glove.txt", "words.vec.gz", "words.bin.bz2"])
+def test_word_vectors_are_averaged(name):
+    found = embed(["Big dog!", "dog unheard", "unheard", "größe"], WORD_VECTORS / name).vectors
+    assert found.tolist() == [[0.5, 1.5], [0, 3], [0, 0], [-2, 0.25]]
 
-    model = fasttext.FastText([text.split() for text in TEXTS], vector_size=4, min_count=1, bucket=100)
-    fasttext.save_facebook_model(model, str(tmp_path / "cc.bin"))
-    assert embed(["doggy"], tmp_path / "cc.bin").vectors[0] == pytest.approx(model.wv["doggy"], abs=1e-6)
+
+@pytest.mark.parametrize("name", ["fasttext.bin", "fasttext.bin.gz"])
+def test_fasttext_gives_known_and_unseen_words_their_vectors(name):
+    expected = json.loads((WORD_VECTORS / "fasttext.json").read_text())
+    found = embed(list(expected), WORD_VECTORS / name).vectors
+    assert found == pytest.approx(np.array(list(expected.values())), abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["words.vec", "words.bin", "glove.txt", "words.vec.gz", "fasttext.bin"])
+def test_word_vectors_that_are_cut_short_are_refused(write, name):
+    whole = (WORD_VECTORS / name).read_bytes()
+    for kept in (0, len(whole) * 2 // 3 + 1):
+        with pytest.raises(KnowgraftError, match="not a word2vec, GloVe or fastText file"):
+            embed(["dog"], write(name, whole[:kept]))
+
+
+def test_a_glove_word_may_hold_spaces(write):
+    assert embed(["dog"], write("glove.txt", "the 1 2\r\n. . . 3 4\r\n\r\ndog 5 6\r\n")).vectors.tolist() == [[5, 6]]
 
 
 def test_model2vec(tiny, tmp_path):

@@ -22,10 +22,10 @@ from knowgraft.curate.scorer.features import FeatureExtractor
 from knowgraft.curate.scorer.lexical import LexicalFeatures, mentions, words_of
 from knowgraft.curate.scorer.structure import Structure
 from knowgraft.curate.scorer.terms import Terms
+from knowgraft.curate.scorer.tuned import list_loss
 from knowgraft.evaluation import calibration_error
 from knowgraft.models import Embedder, ModelOptions
 from knowgraft.retrieval.bm25 import K1, B, BM25Index
-from knowgraft.retrieval.reranker import list_loss
 from knowgraft.retrieval.search import largest, pick
 
 

@@ -1,6 +1,7 @@
 """What the release at commit 0aad48a stored, in each format, opens and gives what it gave there."""
 
 import csv
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -11,6 +12,7 @@ from safetensors.numpy import load_file
 
 import knowgraft
 from knowgraft import KnowgraftError
+from knowgraft.hierarchy import long_texts
 from knowgraft.inject.entity_vectors.files import read_vectors
 
 STORED = Path(__file__).with_name("stored")
@@ -88,7 +90,10 @@ def test_model_folders_and_generated_examples():
 
 
 @pytest.mark.parametrize("name", UNFINISHED)
-def test_a_checkpoint_goes_on_to_the_weights_of_an_unbroken_run(name):
+def test_a_checkpoint_goes_on_to_the_weights_of_an_unbroken_run(name, monkeypatch):
+    # Its dev scores are nearly tied, so which step is the best would depend on the CPU's rounding.
+    rising = itertools.count(100)
+    monkeypatch.setattr("knowgraft.hierarchy.objective.HierarchyObjective.evaluate", lambda _: next(rising))
     teach, data, options = UNFINISHED[name]
     (checkpoint,) = Path(f"{name}.checkpoint").iterdir()
     with safe_open(checkpoint, "numpy") as file:
@@ -101,3 +106,11 @@ def test_a_checkpoint_goes_on_to_the_weights_of_an_unbroken_run(name):
     unbroken = load_file("unbroken/model.safetensors")
     for part, weights in load_file(f"{name}/model.safetensors").items():
         assert weights == pytest.approx(unbroken[part], abs=2e-3), part
+
+
+def test_a_run_on_long_texts_goes_on_as_it_began(monkeypatch):
+    monkeypatch.setattr(long_texts, "LONG_TOKENS", 0)
+    teach, data, options = UNFINISHED["hierarchy"]
+    for out, is_shortened in (("hierarchy", False), ("new", True)):
+        notices = teach(data, "masked", out, resume=True, **options, **EXACT).notices
+        assert any("only their starts" in notice for notice in notices) == is_shortened

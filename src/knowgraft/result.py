@@ -29,10 +29,10 @@ class Table:
     decimals: int = 1
 
     @classmethod
-    def of_lines(cls, title: str, lines: Sequence[str]) -> "Table":
+    def of_lines(cls, title: str, lines: Sequence[str]) -> Table:
         return cls(title, (), [(line,) for line in lines])
 
-    def first(self, count: int) -> "Table":
+    def first(self, count: int) -> Table:
         """For a terminal, which is no place for thousands of rows."""
         if len(self.rows) <= count:
             return self
@@ -91,13 +91,13 @@ class Result(ABC):
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), allow_nan=False)
 
-    def to_frame(self) -> "polars.DataFrame":
+    def to_frame(self) -> polars.DataFrame:
         import polars
 
         table = self.main_table()
         return polars.DataFrame(table.rows, schema=list(table.columns), orient="row", infer_schema_length=None)
 
-    def print_to(self, console: "Console") -> None:
+    def print_to(self, console: Console) -> None:
         from rich import box
         from rich.table import Table as RichTable
         from rich.text import Text

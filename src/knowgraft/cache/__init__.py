@@ -1,10 +1,11 @@
-"""What is kept on disk between runs: vectors, and the results of long jobs. None of it holds text."""
+"""What is kept on disk between runs: vectors, converted models and long jobs' results, but no user's text."""
 
-from knowgraft.cache.arrays import checksum, key_of, read_arrays, remembered, remembered_json, write_arrays
+from knowgraft.cache.arrays import Arrays, checksum, key_of, read_arrays, remembered, remembered_json, write_arrays
 from knowgraft.cache.folder import cache_folder, size_limit, trim
 from knowgraft.cache.vectors import Entry, VectorCache
 
 __all__ = [
+    "Arrays",
     "Entry",
     "VectorCache",
     "cache_folder",

@@ -59,12 +59,12 @@ def read_arrays(path: Path) -> Arrays | None:
 
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
-    contiguous = {name: array.copy(order="C") for name, array in arrays.items()}
+    contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     with atomic_output(path, overwrite=True) as staged:
         save_file(contiguous, staged, {"checksum": checksum(contiguous, path.name)})
 
 
-def remembered(job: Callable[[], Arrays], kind: str, options: "ModelOptions", *identity: object) -> Arrays:
+def remembered(job: Callable[[], Arrays], kind: str, options: ModelOptions, *identity: object) -> Arrays:
     """What `job` gives, from the cache if it has run before. A cache that fails only costs time."""
     if not options.cache:
         return job()
@@ -83,7 +83,7 @@ def remembered(job: Callable[[], Arrays], kind: str, options: "ModelOptions", *i
     return arrays
 
 
-def remembered_json(job: Callable[[], Any], options: "ModelOptions", *identity: object) -> Any:
+def remembered_json(job: Callable[[], Any], options: ModelOptions, *identity: object) -> Any:
     """The same for a probe's figures. They come back as JSON's own types."""
     found = remembered(
         lambda: {"json": np.frombuffer(json.dumps(job()).encode(), np.uint8)}, "probes", options, *identity

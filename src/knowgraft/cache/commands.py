@@ -15,7 +15,7 @@ class Usage:
     bytes: int
 
     @classmethod
-    def of(cls, files: list[CacheFile]) -> "Usage":
+    def of(cls, files: list[CacheFile]) -> Usage:
         return cls(len(files), sum(file.size for file in files))
 
 
@@ -59,7 +59,7 @@ def cache_info() -> CacheInfoResult:
 
 @command("files")
 def cache_clear() -> CacheClearResult:
-    """Delete the cached vectors, scorers and runs.
+    """Delete the cached vectors, converted models, scorers and runs.
 
     Other files in its folder stay, and so do downloaded models."""
     files = cache_files()

@@ -10,7 +10,7 @@ import platformdirs
 
 from knowgraft.errors import KnowgraftError
 
-KINDS = ("vectors", "probes", "scorers", "transfer")
+KINDS = ("models", "vectors", "probes", "scorers", "transfer")
 GIGABYTE = 10**9
 DEFAULT_GIGABYTES = 10
 # The user may point KNOWGRAFT_CACHE at a folder that holds other things, so only these names are ever deleted.

@@ -18,7 +18,7 @@ class RunCache:
     folder: Path
     identity: tuple[Any, ...] = ()
 
-    def within(self, *more: Any) -> "RunCache":
+    def within(self, *more: Any) -> RunCache:
         return RunCache(self.folder, (*self.identity, *more))
 
     def _path(self, kind: str) -> Path:

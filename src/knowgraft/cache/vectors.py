@@ -7,7 +7,6 @@ import struct
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,17 +15,16 @@ from knowgraft.cache.folder import cache_folder, delete, mark_used, size_limit, 
 from knowgraft.runtime.software import software_digest
 
 # Part of every file's name: raise it when the layout changes.
-VECTORS_FORMAT_VERSION = 2
+VECTORS_FORMAT_VERSION = 3
 _LOOKUP_SIZE = 900
-_HEADER = struct.Struct("<?11s")  # whether the text was cut, and the precision
+_HEADER = struct.Struct("<?11s12s")  # whether the text was cut, the precision, and the back end
 # After these the file may be sound. Any other failure of statements that are fixed means that it is not.
 _PASSING_ERRORS = tuple(
     f"SQLITE_{name}" for name in ("BUSY", "LOCKED", "FULL", "IOERR", "CANTOPEN", "READONLY", "PERM", "NOMEM")
 )
 
-T = TypeVar("T")
-# A vector, whether its text was cut, and the precision that it was computed in.
-Entry = tuple[NDArray[np.float32], bool, str]
+# A vector, whether its text was cut, and the precision and the back end that computed it.
+Entry = tuple[NDArray[np.float32], bool, str, str]
 
 
 class VectorCache:
@@ -72,7 +70,7 @@ class VectorCache:
             oldest = "SELECT rowid FROM vectors ORDER BY rowid LIMIT ?"
             connection.execute(f"DELETE FROM vectors WHERE rowid IN ({oldest})", [count - kept])
 
-    def _mending(self, job: Callable[[sqlite3.Connection], T]) -> T:
+    def _mending[T](self, job: Callable[[sqlite3.Connection], T]) -> T:
         """A damaged file is started again."""
         try:
             return self._run(job)
@@ -82,7 +80,7 @@ class VectorCache:
         delete(self.path)
         return self._run(job)
 
-    def _run(self, job: Callable[[sqlite3.Connection], T]) -> T:
+    def _run[T](self, job: Callable[[sqlite3.Connection], T]) -> T:
         self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         is_new = not self.path.exists()
         with closing(sqlite3.connect(self.path, timeout=30)) as connection, connection:
@@ -102,12 +100,13 @@ def _checksum(key: bytes, packed: bytes) -> int:
 
 
 def _row(text: str, entry: Entry) -> tuple[bytes, bytes, int]:
-    vector, cut, precision = entry
+    vector, cut, precision, backend = entry
     key = _key(text)
-    packed = _HEADER.pack(cut, precision.encode()) + vector.tobytes()
+    packed = _HEADER.pack(cut, precision.encode(), backend.encode()) + vector.tobytes()
     return key, packed, _checksum(key, packed)
 
 
 def _unpacked(packed: bytes) -> Entry:
-    cut, precision = _HEADER.unpack_from(packed)
-    return np.frombuffer(packed, np.float32, offset=_HEADER.size), cut, precision.rstrip(b"\0").decode()
+    cut, precision, backend = _HEADER.unpack_from(packed)
+    vector = np.frombuffer(packed, np.float32, offset=_HEADER.size)
+    return vector, cut, precision.rstrip(b"\0").decode(), backend.rstrip(b"\0").decode()

@@ -151,7 +151,7 @@ def _say(message: str) -> None:
 
 
 @contextmanager
-def _progress(console: "Console") -> Iterator[Progress]:
+def _progress(console: Console) -> Iterator[Progress]:
     """Bars with the time left in a terminal; in a log, a line now and then."""
     from rich.progress import Progress as Bars
     from rich.progress import TaskID

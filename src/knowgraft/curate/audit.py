@@ -34,7 +34,7 @@ class Finding:
     score: float
     message: str
     other: str | None  # the id of the parent in question, or of the duplicate
-    parents: "list[Parent]"  # better ones
+    parents: list[Parent]  # better ones
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -43,7 +43,7 @@ class AuditResult(CurationResult):
     findings: list[Finding]
     counts: dict[str, int]
     failed: bool  # there is a finding with a code in `fail_on`
-    held_out: "HeldOutScores | None"
+    held_out: HeldOutScores | None
     sheet: str | None
 
     def has_failed(self) -> bool:
@@ -90,7 +90,7 @@ def audit(
     fatal = [code.lower() for code in parse_list(fail_on)]
 
     from knowgraft.curate.checks import CHECKS, Evidence
-    from knowgraft.curate.scorer.expansion import ExpansionScorer
+    from knowgraft.curate.scorer.expansion import ExpansionScorer, reads_openings
     from knowgraft.curate.scorer.terms import Terms
 
     for code in fatal:
@@ -101,9 +101,9 @@ def audit(
     if not len(read.edges):
         raise KnowgraftError(f"{read.origin.source} has no edges, so there is nothing to audit.")
     ordered = in_text_order(read)
-    embedder = Embedder(model, options, seed)
-    terms = Terms.embedded(ordered.break_cycles(), embedder, progress)
-    evidence = Evidence(ordered, ExpansionScorer(terms, embedder, progress), min_score)
+    embedder = Embedder(model, options, seed, only_ranks=True)
+    terms = Terms.embedded(ordered.break_cycles(), embedder, progress, reads_openings(read))
+    evidence = Evidence(ordered, ExpansionScorer(terms, embedder, progress, will_score_own=True), min_score)
     found = _ranked(evidence)
     notices = list(embedder.notices)
     if sheet is not None:
@@ -118,11 +118,11 @@ def audit(
         sheet=None if sheet is None else os.fspath(sheet),
         data=described(read),
         notices=notices,
-        **provenance(embedder, terms.precision, min_score=min_score, fail_on=fatal),
+        **provenance(embedder, terms.precision, terms.backend, min_score=min_score, fail_on=fatal),
     )
 
 
-def _ranked(evidence: "Evidence") -> "list[tuple[str, Suspicion]]":
+def _ranked(evidence: Evidence) -> list[tuple[str, Suspicion]]:
     """An edge gets one finding, its likeliest, so that no two rows of a sheet change it."""
 
     from knowgraft.curate.checks import CHECKS
@@ -130,16 +130,23 @@ def _ranked(evidence: "Evidence") -> "list[tuple[str, Suspicion]]":
     found = [
         (code, each) for code, check in CHECKS.items() for each in check(evidence) if each.score >= evidence.min_score
     ]
-    ranked: dict[tuple[bool, frozenset[int | None]], tuple[str, Suspicion]] = {}
+    kept = []
+    taken = set[tuple[bool, frozenset[int | None]]]()
     # A reversed edge also looks like a wrong parent, and is the better explanation.
     for code, each in sorted(
         found, key=lambda pair: (pair[0] != "reversed-edge" or pair[1].score < 0.5, -pair[1].score)
     ):
-        ranked.setdefault((each.action == "review", frozenset((each.concept, each.other))), (code, each))
-    return sorted(ranked.values(), key=lambda pair: -pair[1].score)
+        edges = [(each.concept, each.other)]
+        if each.action == "reverse" and each.other is not None:  # the concept takes over its parent's edges
+            edges += [(each.other, above) for above in evidence.taxonomy.parents[each.other]]
+        keys = {(each.action == "review", frozenset(edge)) for edge in edges}
+        if taken.isdisjoint(keys):
+            taken |= keys
+            kept.append((code, each))
+    return sorted(kept, key=lambda pair: -pair[1].score)
 
 
-def _finding(taxonomy: Taxonomy, code: str, found: "Suspicion") -> Finding:
+def _finding(taxonomy: Taxonomy, code: str, found: Suspicion) -> Finding:
     other = None if found.other is None else taxonomy.ids[found.other]
     return Finding(
         code,
@@ -152,7 +159,7 @@ def _finding(taxonomy: Taxonomy, code: str, found: "Suspicion") -> Finding:
     )
 
 
-def _proposal(taxonomy: Taxonomy, code: str, found: "Suspicion") -> Proposal:
+def _proposal(taxonomy: Taxonomy, code: str, found: Suspicion) -> Proposal:
     concept, old = (
         label(taxonomy.names[index], taxonomy.ids[index]) if index is not None else ""
         for index in (found.concept, found.other)

@@ -117,7 +117,7 @@ def build(
     if examples is not None and answers is not None:
         examples, left_out = _unscored(examples, listed, answers)
         notices += left_out
-    embedder = Embedder(model, options, seed)
+    embedder = Embedder(model, options, seed, only_ranks=True)
     top = None if root is None else listed.find(root if root in listed else " ".join(root.split()))
 
     from knowgraft.curate.decode import arrange
@@ -129,10 +129,12 @@ def build(
         parents, confidences, precision = arrange_by_sentences(
             listed, top, embedder.source, options, sentence, progress
         )
+        backend = "torch"
     else:
         embedded = Terms.embedded(listed, embedder, progress)
         parents, confidences = arrange(embedded, top, tree, examples, embedder, progress)
         precision = embedded.precision
+        backend = embedded.backend
     built = replace(listed, edges=np.column_stack([np.arange(len(listed)), parents])[parents >= 0])
     edges = _outline(built, confidences.tolist())
     built = Taxonomy.from_concepts(built[edge.id] for edge in edges)
@@ -148,7 +150,7 @@ def build(
         data=described(listed) | {"learned_from": examples and described(examples)},
         notices=notices + embedder.notices,
         _taxonomy=built,
-        **provenance(embedder, precision, root=root, tree=tree, method=method, sentence=sentence),
+        **provenance(embedder, precision, backend, root=root, tree=tree, method=method, sentence=sentence),
     )
 
 

@@ -15,11 +15,11 @@ from scipy.sparse import csr_array
 
 from knowgraft.curate.duplicates import SAME_MEANING, SAME_NAME, likenesses
 from knowgraft.curate.scorer.expansion import ExpansionScorer
-from knowgraft.curate.scorer.induction import among_themselves, guess
+from knowgraft.curate.scorer.induction import guess
 from knowgraft.curate.scorer.signals import Signals
 from knowgraft.curate.scorer.weights import ROUNDS, prior, ranker_in
 from knowgraft.curate.suggestions import Parent, suggest
-from knowgraft.knowledge import Taxonomy
+from knowgraft.knowledge import Indices, Taxonomy
 from knowgraft.retrieval.shortlists import RerankedLists
 
 # What is expected of a taxonomy before it is read: the share of its edges that are wrong, and that are reversed.
@@ -57,16 +57,20 @@ class Evidence:
     def likely(self) -> csr_array:
         return self.scores.matrix(len(self.taxonomy))
 
-    @cached_property
-    def signals(self) -> Signals:
-        return among_themselves(self.scorer.terms, self.scorer.progress)
-
-    @cached_property
-    def by_text(self) -> csr_array:
-        """[child, parent]: the probability of each edge, and of its reverse, from the texts alone."""
+    def by_text(self, concepts: Indices) -> csr_array:
+        """[child, parent]: from the texts alone, how likely these concepts are under their parents and children."""
+        size = len(self.taxonomy)
+        if not len(concepts):
+            return csr_array((size, size), dtype=np.float32)
         child, parent = self.taxonomy.edges.T
-        edges = csr_array((np.ones(len(child)), (child, parent)), shape=(len(self.taxonomy),) * 2)
-        return guess(self.signals, [ranker_in(prior(), ROUNDS[0])], edges + edges.T).matrix(len(self.taxonomy))
+        edges = csr_array((np.ones(len(child)), (child, parent)), shape=(size, size))
+        rows = np.unique(concepts)
+        terms = self.scorer.terms
+        signals = Signals(terms.subset(np.isin(np.arange(size), rows)), terms, rows, progress=self.scorer.progress)
+        found = guess(signals, [ranker_in(prior(), ROUNDS[0])], (edges + edges.T)[rows]).matrix(size)
+        return (
+            csr_array((np.ones(len(rows), np.float32), (rows, np.arange(len(rows)))), shape=(size, len(rows))) @ found
+        )
 
     def better(self, concept: int) -> list[Parent]:
         return suggest(self.scorer.terms, concept, self.scorer, self.scores, 3, own=concept)
@@ -75,7 +79,10 @@ class Evidence:
 def cycles(evidence: Evidence) -> Iterator[Suspicion]:
     """Each cycle once, at its weakest edge."""
     left = evidence.taxonomy
-    by_text = evidence.by_text
+    components = rx.strongly_connected_components(left.downward)
+    by_text = evidence.by_text(
+        np.array([concept for each in components if len(each) > 1 for concept in each], np.int64)
+    )
     while found := left.cycles():
         weakest = [min(pairwise(cycle), key=lambda edge: by_text[edge] - by_text[edge[::-1]]) for cycle in found]
         for cycle, (child, parent) in zip(found, weakest, strict=True):
@@ -118,15 +125,18 @@ def wrong_parents(evidence: Evidence) -> Iterator[Suspicion]:
 
 
 def reversed_edges(evidence: Evidence) -> Iterator[Suspicion]:
-    child, parent = evidence.acyclic.edges.T
-    if not len(child):
-        return
-    as_it_is = evidence.by_text[child, parent] + 0.05 * evidence.likely[child, parent] + 2e-4
-    odds = REVERSED_EDGES * evidence.by_text[parent, child] / as_it_is
+    """Only the edges whose odds could reach the least score are read both ways."""
     words = evidence.scorer.terms.wording.names
-    for concept, above, odd in zip(child.tolist(), parent.tolist(), odds.tolist(), strict=True):
-        if set(words[above]) <= set(words[concept]):
-            continue
+    edges = [edge for edge in evidence.acyclic.edges.tolist() if not set(words[edge[1]]) <= set(words[edge[0]])]
+    if not edges:
+        return
+    child, parent = np.array(edges).T
+    support = 0.05 * evidence.likely[child, parent] + 2e-4
+    needed = support * evidence.min_score / (REVERSED_EDGES * (1 - evidence.min_score) + DOUBT**2)
+    reverse = evidence.by_text(parent[needed <= 1])[parent, child]
+    open_edges = (needed <= 1) & (reverse >= needed)
+    odds = REVERSED_EDGES * reverse / (evidence.by_text(child[open_edges])[child, parent] + support)
+    for concept, above, odd in zip(*(each[open_edges].tolist() for each in (child, parent, odds)), strict=True):
         message = f"{evidence.names[concept]!r} reads as more general than its parent {evidence.names[above]!r}."
         yield Suspicion(concept, odd / (1 + odd), message, "reverse", above)
 
@@ -134,7 +144,7 @@ def reversed_edges(evidence: Evidence) -> Iterator[Suspicion]:
 def near_duplicates(evidence: Evidence) -> Iterator[Suspicion]:
     taxonomy = evidence.taxonomy
     seen = set()
-    alike = list(likenesses(evidence.signals, evidence.scorer.embedder))
+    alike = list(likenesses(evidence.scorer.own_signals, evidence.scorer.embedder))
     namesakes = Counter(each.query for each in alike if each.reason == SAME_NAME)
     for each in alike:
         pair = one, other = each.query, each.concept

@@ -8,8 +8,7 @@ from knowgraft.curate.edmonds import maximum_branching
 from knowgraft.curate.scorer.examples import learn_from
 from knowgraft.curate.scorer.induction import among_themselves, guess, guessed_structure
 from knowgraft.curate.scorer.terms import Terms
-from knowgraft.curate.scorer.tuned import TUNED
-from knowgraft.curate.scorer.weights import ROUNDS, prior, ranker_in
+from knowgraft.curate.scorer.weights import KNOWN, ROUNDS, prior, ranker_in
 from knowgraft.knowledge import Indices, Taxonomy
 from knowgraft.models import Embedder
 from knowgraft.progress import Progress
@@ -29,8 +28,10 @@ def arrange(
     # From names alone, in a style that it has not learned, the first guess is too weak to build on.
     rounds = ROUNDS if examples is not None or any(terms.listed.definitions) else ROUNDS[:1]
     corrections: list[list[Correction]] = [[] if root is None else [_without_parent(root)] for _ in rounds]
-    tuned = [kind for kind in TUNED if f"{kind.name}/head.bias" in learned]
-    corrections[-1] += [kind(embedder).correction(learned, terms.listed) for kind in tuned]
+    if any(name.partition("/")[0] not in (KNOWN, *ROUNDS) for name in learned):
+        from knowgraft.curate.scorer.tuned import TUNED
+
+        corrections[-1] += [kind(embedder).correction(learned, terms.listed) for kind in TUNED]
     wanted = None
     size = len(terms)
     if root is not None:

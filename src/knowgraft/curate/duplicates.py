@@ -1,5 +1,6 @@
 """Whether two terms are one concept under two names."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ SAME_MEANING = "reads almost the same"
 # Cosines, once a model's offset is taken out.
 SAME_WORDS = 0.76
 SAME_TEXT = 0.85
+_MARK = re.compile("[+#<>%$≤≥]")
 _SMALL_WORDS = frozenset(("of", "the", "and", "for", "in"))
 
 
@@ -31,6 +33,8 @@ class DuplicateDetector:
 
 def _spellings(words: Words) -> set[str]:
     """Equal for "ice-cream" and "icecream", and for "cancer of the lung" and "lung cancer"."""
+    if _SMALL_WORDS.isdisjoint(words):
+        return {"".join(words)} - {""}
     turned = (*words[words.index("of") :], *words[: words.index("of")]) if "of" in words else words
     return {
         "".join(word for word in order if word not in _SMALL_WORDS or len(order) < 3) for order in (words, turned)
@@ -39,7 +43,7 @@ def _spellings(words: Words) -> set[str]:
 
 def _marks(name: str) -> str:
     """What words leave out, but tells "C++" from "C#" and "<5" from ">5"."""
-    return "".join(sorted(mark for mark in name if mark in "+#<>%$≤≥"))
+    return "".join(sorted(_MARK.findall(name)))
 
 
 def likenesses(signals: Signals, embedder: Embedder) -> Iterator[DuplicateDetector]:
@@ -118,7 +122,7 @@ def _same_meaning(signals: Signals, embedder: Embedder) -> dict[int, list[int]]:
                 " ".join(word for word in own if word not in rest) for own, rest in ((one, other), (other, one))
             ]
     if doubtful:
-        vectors = centred(differences, embedder)[0]
+        vectors = centred(differences, embedder).vectors
         for (query, concept), cosine in zip(doubtful, (vectors[0::2] * vectors[1::2]).sum(1).tolist(), strict=True):
             similar = found.setdefault(query, [])
             if cosine > SAME_WORDS:

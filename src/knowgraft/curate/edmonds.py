@@ -13,6 +13,11 @@ def maximum_branching(
 ) -> Indices:
     """Each node's parent, or -1, in the forest of the greatest weight. `as_root` is each node's weight as a root."""
     size = len(as_root)
+    # An edge that weighs less than being a root is in no best forest, and most edges are such.
+    is_useful = weights >= as_root[children]
+    children = children[is_useful]
+    parents = parents[is_useful]
+    weights = weights[is_useful]
     # Being a root is an edge to one extra node, which stays the last.
     children = np.concatenate([children, np.arange(size)])
     parents = all_parents = np.concatenate([parents, np.full(size, size)])

@@ -116,12 +116,10 @@ def hypernyms(
     from knowgraft.curate.scorer.lexical import words_of
     from knowgraft.retrieval.bm25 import BM25Index
 
-    passages = (
-        None
-        if corpus is None
-        else BM25Index(map(words_of, read_lines(corpus) if isinstance(corpus, str | os.PathLike) else corpus))
-    )
-    embedder = Embedder(model, options, seed)
+    passages = None
+    if corpus is not None:
+        passages = BM25Index(map(words_of, read_lines(corpus) if isinstance(corpus, str | os.PathLike) else corpus))
+    embedder = Embedder(model, options, seed, only_ranks=True)
     discovery = HypernymDiscovery(words.terms, unseen, passages, max(candidates, top), embedder, progress)
     ranked = discovery.rank(distinct, rerank, answers if oracle else {})
     found = {term: [Hypernym(*each) for each in listed] for term, listed in zip(distinct, ranked, strict=True)}
@@ -149,5 +147,5 @@ def hypernyms(
         data=described(discovery.pool.listed)
         | {"source": words.source, "terms": len(names), "training_terms": len(unseen)},
         notices=notices,
-        **provenance(embedder, discovery.pool.precision, **settings, top=top),
+        **provenance(embedder, discovery.pool.precision, discovery.pool.backend, **settings, top=top),
     )

@@ -17,13 +17,15 @@ MAX_CONCEPTS = 1_000_000
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CurationResult(ModelResult):
+    backend: str
     data: dict[str, Any]
     seed: int
 
 
-def provenance(embedder: Embedder, precision: str, **options: Any) -> dict[str, Any]:
+def provenance(embedder: Embedder, precision: str, backend: str, **options: Any) -> dict[str, Any]:
     """The fields of a `CurationResult`, but for `data`."""
-    return model_provenance(embedder.source, precision, embedder.options, **options) | {"seed": embedder.seed}
+    own = {"backend": backend, "seed": embedder.seed}
+    return model_provenance(embedder.source, precision, embedder.options, **options) | own
 
 
 def described(taxonomy: Taxonomy) -> dict[str, Any]:

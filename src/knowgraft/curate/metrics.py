@@ -21,7 +21,7 @@ class Overlap:
     f1: float
 
     @classmethod
-    def of(cls, found: set[Hashable], gold: set[Hashable]) -> "Overlap":
+    def of(cls, found: set[Hashable], gold: set[Hashable]) -> Overlap:
         shared = 100 * len(found & gold)
         return cls(shared / max(len(found), 1), shared / max(len(gold), 1), 2 * shared / max(len(found) + len(gold), 1))
 

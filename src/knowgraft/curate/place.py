@@ -42,7 +42,7 @@ class Duplicate:
 class Placement:
     term: str
     id: str | None
-    parents: "list[Parent]"
+    parents: list[Parent]
     duplicate_of: Duplicate | None
     fits_nowhere: bool
 
@@ -57,7 +57,7 @@ class Placement:
 class PlaceResult(CurationResult):
     command = "place"
     placements: list[Placement]
-    held_out: "HeldOutScores | None"
+    held_out: HeldOutScores | None
     sheet: str | None
 
     def main_table(self) -> Table:
@@ -114,16 +114,16 @@ def place(
     check_size(taxonomy.origin.source, len(taxonomy))
     if not len(taxonomy.edges):
         raise KnowgraftError(f"{taxonomy.origin.source} has no edges. Make a first hierarchy with `knowgraft build`.")
-    embedder = Embedder(model, options, seed)
+    embedder = Embedder(model, options, seed, only_ranks=True)
     distinct = list(dict.fromkeys(given.terms))
 
-    from knowgraft.curate.scorer.expansion import ExpansionScorer
+    from knowgraft.curate.scorer.expansion import ExpansionScorer, reads_openings
     from knowgraft.curate.scorer.terms import Terms
 
-    pool = Terms.embedded(in_text_order(taxonomy), embedder, progress)
-    queries = Terms.embedded(numbered(distinct), embedder, progress)
+    pool = Terms.remembered(in_text_order(taxonomy), embedder, progress, reads_openings(taxonomy))
+    queries = Terms.embedded(numbered(distinct), embedder, progress, reads_openings(taxonomy))
     scorer = ExpansionScorer(pool, embedder, progress)
-    found = dict(zip(distinct, _placements(distinct, queries, scorer, top, progress), strict=True))
+    found = dict(zip(distinct, _placements(distinct, queries, scorer, top), strict=True))
     if sheet is not None:
         write_sheet([_proposal(*each) for each in found.items()], taxonomy, sheet, overwrite)
     notices = (
@@ -137,22 +137,19 @@ def place(
         placements=[found[term] for term in given.terms],
         held_out=scorer.held_out(),
         sheet=None if sheet is None else os.fspath(sheet),
-        data=described(taxonomy) | {"terms": described(queries.listed) | {"source": given.source}},
+        data=described(pool.listed) | {"terms": described(queries.listed) | {"source": given.source}},
         notices=notices + ([f"Wrote {sheet}."] if sheet is not None else []) + embedder.notices,
-        **provenance(embedder, pool.precision, top=top),
+        **provenance(embedder, pool.precision, pool.backend, top=top),
     )
 
 
-def _placements(
-    terms: list[Concept], queries: "Terms", scorer: "ExpansionScorer", top: int, progress: Progress
-) -> list[Placement]:
+def _placements(terms: list[Concept], queries: Terms, scorer: ExpansionScorer, top: int) -> list[Placement]:
     taxonomy = scorer.terms.listed
 
     from knowgraft.curate.duplicates import likenesses
-    from knowgraft.curate.scorer.signals import Signals
     from knowgraft.curate.suggestions import suggest
 
-    signals = Signals(queries, scorer.terms, progress=progress)
+    signals = scorer.signals_of(queries)
     scores = scorer.score_new(signals)
     duplicates = dict[int, Duplicate]()
     for each in likenesses(signals, scorer.embedder):

@@ -50,7 +50,7 @@ def suggest(
         parent = int(scores.candidates[query, place])
         family = [child for child in taxonomy.children[parent] if child != own]
         cosines = pool.vectors[family, FULL] @ queries.vectors[query, FULL]
-        siblings = [taxonomy.names[family[index]] for index in cosines.topk(min(SIBLINGS_SHOWN, len(family))).indices]
+        siblings = [taxonomy.names[family[index]] for index in np.argsort(-cosines, kind="stable")[:SIBLINGS_SHOWN]]
         shared = content_words(" ".join([taxonomy.names[parent], *siblings]))
         path = [taxonomy.names[index] for index in taxonomy.lineage(parent)]
         matching = [written for word, written in shared.items() if word in words]

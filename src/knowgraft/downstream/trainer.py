@@ -14,12 +14,12 @@ from knowgraft.downstream.objective import DEFAULTS, TASKS, TaskObjective, count
 from knowgraft.downstream.tasks import EncodedItem, Task
 from knowgraft.errors import KnowgraftError
 from knowgraft.formats.texts import read_lines
+from knowgraft.knowledge.general_text import GENERAL_TEXT
 from knowgraft.knowledge.items import Item
 from knowgraft.models import ModelSource
 from knowgraft.models.span_encoder import SpanEncoder
 from knowgraft.training.checkpoints import Checkpoint
 from knowgraft.training.config import TrainingConfig
-from knowgraft.training.general_text import GENERAL_TEXT
 from knowgraft.training.log import INTERRUPTED
 from knowgraft.training.run import TrainingRun
 from knowgraft.training.saving import load_head

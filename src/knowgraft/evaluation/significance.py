@@ -22,7 +22,7 @@ def violation_ratio(better: NDArray[np.float64], worse: NDArray[np.float64]) -> 
     gap = np.sort(better)[..., cuts[:-1] // m] - np.sort(worse)[..., cuts[:-1] // n]
     area = gap**2 * np.diff(cuts)
     total = area.sum(axis=-1)
-    return np.where(total > 0, (area * (gap < 0)).sum(axis=-1) / np.where(total > 0, total, 1), 0.5)
+    return np.asarray(np.where(total > 0, (area * (gap < 0)).sum(axis=-1) / np.where(total > 0, total, 1), 0.5))
 
 
 def almost_stochastic_dominance(better: Sequence[float], worse: Sequence[float], seed: int = 0) -> float:
@@ -31,7 +31,7 @@ def almost_stochastic_dominance(better: Sequence[float], worse: Sequence[float],
     second = np.asarray(worse, dtype=np.float64)
     random = np.random.default_rng(seed)
     resampled = violation_ratio(*(random.choice(scores, (RESAMPLES, len(scores))) for scores in (first, second)))
-    return float(min(1.0, violation_ratio(first, second) + NormalDist().inv_cdf(0.95) * resampled.std()))
+    return min(1.0, float(violation_ratio(first, second) + NormalDist().inv_cdf(0.95) * resampled.std()))
 
 
 class Estimate(NamedTuple):

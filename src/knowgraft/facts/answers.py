@@ -18,6 +18,8 @@ Question = tuple[Fact, str]  # and the template to ask it with
 # The log-probability of an answer that a model cannot write. It is finite, so that scores can be weighted.
 IMPOSSIBLE = -1e4
 STATEMENTS_AT_A_TIME = 20_000
+# Fewer where only ranks are wanted, since a causal model's last states are kept for all of them.
+RANKED_AT_A_TIME = 5000
 UNKNOWN = "the answer has an unknown token"
 TOO_LONG = "the statement is too long"
 SEVERAL_TOKENS = "the answer is not one token"
@@ -82,6 +84,12 @@ class RankedAnswers(Answers, ABC):
     ) -> Iterator[tuple[int, Floats]]:
         """In any order: a question's position, and the log-probability of each option."""
 
+    def ranking_scores(
+        self, model: LanguageModel, questions: Sequence[Question], progress: Progress = no_progress
+    ) -> Iterator[tuple[int, Floats]]:
+        """The same, but exact only for the fact's own answer and those that reach it. The rest are just lower."""
+        return self.scores(model, questions, progress)
+
     def contenders(self, fact: Fact, scores: Floats, known: Facts) -> tuple[Floats, int]:
         """The scores with other right answers and impossible ones put last, and the column of the fact's own."""
         gold = self.column(fact, fact.object)
@@ -102,7 +110,7 @@ class OpenAnswers(RankedAnswers):
         super().__init__(reader)
         # An uncased model has one token for "Apple" and "apple", and so one column.
         tokens, firsts = np.unique(reader.text.single_tokens(words), return_index=True)
-        self.words = [words[index] for index in firsts[tokens >= 0]]
+        self.words = [words[index] for index in firsts[tokens >= 0].tolist()]
         tokens = tokens[tokens >= 0]
         columns = dict(zip(tokens.tolist(), range(len(tokens)), strict=True))
         self._columns = dict(zip(objects, map(columns.get, reader.text.single_tokens(objects).tolist()), strict=True))
@@ -165,8 +173,19 @@ class ClosedAnswers(RankedAnswers):
     def scores(
         self, model: LanguageModel, questions: Sequence[Question], progress: Progress = no_progress
     ) -> Iterator[tuple[int, Floats]]:
+        return self._totals(model, questions, progress, are_whole=True)
+
+    def ranking_scores(
+        self, model: LanguageModel, questions: Sequence[Question], progress: Progress = no_progress
+    ) -> Iterator[tuple[int, Floats]]:
+        return self._totals(model, questions, progress, are_whole=False)
+
+    def _totals(
+        self, model: LanguageModel, questions: Sequence[Question], progress: Progress, are_whole: bool
+    ) -> Iterator[tuple[int, Floats]]:
         ends = np.cumsum([0, *(len(fact.choices) for fact, _ in questions)])
-        cuts = [0, *np.flatnonzero(np.diff(ends[:-1] // STATEMENTS_AT_A_TIME)) + 1, len(questions)]
+        size = STATEMENTS_AT_A_TIME if are_whole else RANKED_AT_A_TIME
+        cuts = [0, *np.flatnonzero(np.diff(ends[:-1] // size)) + 1, len(questions)]
         for start, stop in pairwise(cuts):
             rows = [
                 (template, fact.subject, answer) for fact, template in questions[start:stop] for answer in fact.choices
@@ -175,7 +194,18 @@ class ClosedAnswers(RankedAnswers):
             def report(_: str, done: float, __: float, before: int = ends[start]) -> None:
                 progress("Asking", before + done, ends[-1])
 
-            totals = model.totals(model.prompter.filled(rows, self.capital), self.part, report)
+            texts = model.prompter.filled(rows, self.capital)
+            if are_whole:
+                totals = model.totals(texts, self.part, report)
+            else:
+                golds = (
+                    ends[start:stop]
+                    - ends[start]
+                    + [fact.choices.index(fact.object) for fact, _ in questions[start:stop]]
+                )
+                totals = model.totals_against(
+                    texts, np.repeat(golds, np.diff(ends[start : stop + 1])), self.part, report
+                )
             for index in range(start, stop):
                 yield index, totals[ends[index] - ends[start] : ends[index + 1] - ends[start]]
 

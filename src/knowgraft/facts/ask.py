@@ -83,12 +83,12 @@ def ask(
     )
 
 
-def _answers_to(model: "LanguageModel", question: str, top: int) -> dict[str, float]:
+def _answers_to(model: LanguageModel, question: str, top: int) -> dict[str, float]:
     (blank,) = model.prompter.answered([(question, "a")])
     return dict(model.complete([blank])) if model.prompter.takes_turns else _proposals(model, blank, top)
 
 
-def _words_for_blank(model: "LanguageModel", before: str, after: str, top: int) -> tuple[dict[str, float], list[str]]:
+def _words_for_blank(model: LanguageModel, before: str, after: str, top: int) -> tuple[dict[str, float], list[str]]:
     """Words with their log-probabilities, and notices."""
     (blank,) = model.text.encode([Statement.around(before, "a", after)])
     if model.kind != "causal" or not after.strip():
@@ -104,7 +104,7 @@ def _words_for_blank(model: "LanguageModel", before: str, after: str, top: int) 
     return dict(zip(words, (totals - np.logaddexp.reduce(totals)).tolist(), strict=True)), [notice]
 
 
-def _proposals(model: "LanguageModel", blank: "Encoded", count: int) -> dict[str, float]:
+def _proposals(model: LanguageModel, blank: Encoded, count: int) -> dict[str, float]:
     """Words and their log-probabilities. After a space, only a token that starts a word can start the answer."""
     before = blank.statement.text[: blank.statement.answer[0]]
     ((_, (chances,)),) = model.fill([blank])
@@ -127,7 +127,7 @@ def _proposals(model: "LanguageModel", blank: "Encoded", count: int) -> dict[str
 
 
 def _finished(
-    model: "LanguageModel", blank: "Encoded", begun: dict[tuple[int, ...], float]
+    model: LanguageModel, blank: Encoded, begun: dict[tuple[int, ...], float]
 ) -> dict[tuple[int, ...], float]:
     """A word goes on for as long as its likeliest next token is more of it."""
     size = len(model.text.tokenizer)

@@ -57,11 +57,14 @@ class FactEvaluator:
             learned = prompts.learn(LanguageModel(source, self.options, True), answers, self.seed, self.progress)
         model = cache(lambda: loaded or LanguageModel(source, self.options))
 
+        with_scores = self.details is not None and dataset.protocol == "closed"
+
         def asked() -> tuple[str, list[Marks]]:
-            return model().precision, marks_of(dataset.asked, model(), answers, dataset.known, self.progress)
+            marks = marks_of(dataset.asked, model(), answers, dataset.known, self.progress, with_scores)
+            return model().precision, marks
 
         # A model with a memory is asked afresh, since the memory may have changed.
-        identity = source.revision, self._asked, answers.reader.prompter.identity
+        identity = source.revision, self._asked, answers.reader.prompter.identity, with_scores
         precision, marks = asked() if loaded else remembered_json(asked, self.options, "facts", *identity)
         replies = replies_of(dataset.asked, marks, answers, dataset.known)
         ranks = [[reply.rank for reply in own] for own in replies]

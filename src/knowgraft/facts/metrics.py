@@ -120,7 +120,7 @@ class FactMetrics:
     def wording(self, replies: Sequence[Sequence[Reply]]) -> list[TemplateScores]:
         found = []
         for name, places in self.places.items():
-            if several := [replies[index] for index in places if len(replies[index]) > 1]:
+            if several := [replies[index] for index in places.tolist() if len(replies[index]) > 1]:
                 hits: dict[str, list[bool]] = {}
                 for reply in (reply for own in several for reply in own):
                     hits.setdefault(reply.template, []).append(reply.rank == 1)

@@ -22,7 +22,7 @@ class Reply:
     rank: int  # a free answer has none: 1 stands for right, and 2 for wrong
     best: int  # the column of the best answer, other right ones aside
     first: int | str  # the column of the best answer of all, or what a free answer names
-    scores: list[float] | None  # for a closed set, in its order
+    scores: list[float] | None  # for a closed set, in its order, if they were asked for
     written: str | None = None  # a free answer
 
     @property
@@ -37,23 +37,29 @@ Marks = tuple[int, int, int, list[float] | None] | str
 
 
 def marks_of(
-    facts: Sequence[Fact], model: LanguageModel, answers: Answers, known: Facts, progress: Progress
+    facts: Sequence[Fact],
+    model: LanguageModel,
+    answers: Answers,
+    known: Facts,
+    progress: Progress,
+    with_scores: bool = False,
 ) -> list[Marks]:
-    """For each template of each fact."""
+    """For each template of each fact. Ranks alone take less time than they do `with_scores`."""
 
     def marked(questions: Sequence[Question]) -> list[Marks]:
         if isinstance(answers, FreeAnswers):
             return list(answers.texts(model, questions, progress))
         assert isinstance(answers, RankedAnswers)
         found = {}
-        for index, scores in answers.scores(model, questions, progress):
+        score = answers.scores if with_scores else answers.ranking_scores
+        for index, scores in score(model, questions, progress):
             fact = questions[index][0]
             filtered, gold = answers.contenders(fact, scores, known)
             found[index] = (
                 rank_of(filtered, gold),
                 int(filtered.argmax()),
                 int(scores.argmax()),
-                scores.tolist() if fact.choices else None,
+                scores.tolist() if with_scores and fact.choices else None,
             )
         return [found[index] for index in range(len(questions))]
 
@@ -88,7 +94,7 @@ def measures(ranks: Sequence[Sequence[int]], k: int) -> dict[str, NDArray[np.flo
     owners = np.repeat(np.arange(len(ranks)), counts)
     flat = np.array([rank for own in ranks for rank in own])
     values = {"P@1": flat == 1, f"P@{k}": flat <= k, "MRR": 1 / flat}
-    return {name: 100 * np.bincount(owners, each) / counts for name, each in values.items()}
+    return {name: 100 * np.bincount(owners, each.astype(np.float64)) / counts for name, each in values.items()}
 
 
 def agreement(replies: Sequence[Reply]) -> float:

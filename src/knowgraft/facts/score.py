@@ -133,9 +133,7 @@ def _listed(given: str | Sequence[str], kind: str) -> list[str]:
     return texts
 
 
-def _with_answers(
-    reader: "LMInfo", texts: list[str], blanks: list[tuple[str, str]], answers: list[str]
-) -> list["Encoded"]:
+def _with_answers(reader: LMInfo, texts: list[str], blanks: list[tuple[str, str]], answers: list[str]) -> list[Encoded]:
     encoded = []
     for text, (before, after) in zip(texts, blanks, strict=True):
         if is_typed_question(text):
@@ -145,7 +143,7 @@ def _with_answers(
     return encoded
 
 
-def _pieces(encoded: "Encoded", scored: range, values: "Floats", by: str) -> list[Piece]:
+def _pieces(encoded: Encoded, scored: range, values: Floats, by: str) -> list[Piece]:
     if by == "text":
         return []
     pieces = []

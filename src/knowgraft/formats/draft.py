@@ -121,7 +121,7 @@ class Draft:
         self.omit(OTHER_SPELLINGS, list(changed))
         return respelled
 
-    def absorb(self, other: "Draft", prefix: str = "") -> None:
+    def absorb(self, other: Draft, prefix: str = "") -> None:
         """Take in what another file of the same taxonomy holds, with a prefix before each of its ids."""
         for index, concept_id in enumerate(other.ids):
             self.add(prefix + concept_id, other.names[index], other.definitions[index], other.synonyms[index])

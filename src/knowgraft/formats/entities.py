@@ -106,21 +106,30 @@ def _read(given: FactsLike, said: dict[str, dict[str, list[str]]]) -> tuple[Grap
 
 
 def _add_table(given: Any, said: dict[str, dict[str, list[str]]], known: Knowledge) -> None:
+    in_graph = known.graph.index
     for row in rows_of(grid_of(given, _COLUMNS, ("name",)), _COLUMNS, ("name",)):
+        fields = row.fields
         name = " ".join(row.need("name").split())
-        entity = row.get("id") or (known.graph.ids and known.id_of(name)) or name
+        entity = fields.get("id") or (in_graph and known.id_of(name)) or name
         # A graph that knows its entities by name alone has no ids to match.
-        entity = name if entity not in known.graph.index and name in known.graph.index and name not in said else entity
+        entity = name if entity not in in_graph and name in in_graph and name not in said else entity
         own = said.setdefault(entity, {})
-        if aliases := row.get("aliases"):
+        own["name"] = [name]
+        if aliases := fields.get("aliases"):
             own.setdefault("aliases", []).extend(split_list(aliases))
-        own |= {role: [value] for role in ("description", "type") if (value := row.get(role))} | {"name": [name]}
+        for role in ("description", "type"):
+            if value := fields.get(role):
+                own[role] = [value]
 
 
 def _told(graph: Graph, facts: Facts, said: dict[str, dict[str, list[str]]]) -> tuple[Graph, Facts]:
     old = dict(zip(graph.ids, graph.labels, strict=True))
-    labels = old | {entity: own.get("name", [old.get(entity, entity)])[0] for entity, own in said.items()}
-    aliases = {entity: (*graph.aliases.get(entity, ()), *own.get("aliases", ())) for entity, own in said.items()}
+    labels = old | {
+        entity: own["name"][0] if "name" in own else old.get(entity, entity) for entity, own in said.items()
+    }
+    aliases = {
+        entity: (*graph.aliases.get(entity, ()), *own["aliases"]) for entity, own in said.items() if "aliases" in own
+    }
     descriptions = {entity: own["description"][0] for entity, own in said.items() if "description" in own}
     told = Graph(
         tuple(labels),

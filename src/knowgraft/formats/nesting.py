@@ -92,7 +92,7 @@ def lists_names(records: Sequence[Record], options: ReadOptions, any_key: bool) 
 class Node:
     """A record, a key of an object, or a bare text in a list."""
 
-    parent: "Node | None"
+    parent: Node | None
     kind: str  # the field that holds it
     record: Record | None = None
     text: str = ""  # its key, or else the bare text

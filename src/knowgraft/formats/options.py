@@ -4,15 +4,13 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, TypedDict, TypeVar
+from typing import Annotated, ClassVar, TypedDict
 
 from knowgraft.errors import KnowgraftError
 from knowgraft.knowledge import IS_A
 from knowgraft.knowledge.wordings import relation_words
 from knowgraft.output import StrPath
 from knowgraft.parameters import Flag, OneOf, keywords_of
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +60,7 @@ class ReadOptions:
             return 1
         return 2 if not tag else 3 if tag.partition("-")[0] == "en" else 4
 
-    def in_language(self, by_language: Mapping[str, T]) -> T:
+    def in_language[T](self, by_language: Mapping[str, T]) -> T:
         if self.language in by_language:
             return by_language[self.language]
         return by_language[min(by_language, key=lambda tag: (self.language_rank(tag), tag))]

@@ -36,7 +36,7 @@ class Row:
             )
         return value
 
-    def inner(self, key: str) -> list["Row"]:
+    def inner(self, key: str) -> list[Row]:
         """The records that a field holds."""
         held = self.need(key, dict) if isinstance(self.fields.get(key), dict) else self.need(key, list)
         records = [held] if isinstance(held, dict) else held
@@ -103,8 +103,10 @@ def rows_of(grid: Grid, roles: Mapping[str, str], needed: Collection[str]) -> It
     } | columns
     for line, *cells in zip(grid.lines, *grid.columns, strict=True):
         if any(cells) and cells != grid.header:
-            fields = {role: cells[index].replace("\xa0", " ") for role, index in columns.items()}
-            # A tokenizer reads a letter and its separate accent as a rare word. Joining them would move offsets.
-            if not fields.get("start"):
-                fields = {role: unicodedata.normalize("NFC", cell) for role, cell in fields.items()}
+            fields = {role: cells[index] for role, index in columns.items()}
+            if not "".join(cells).isascii():
+                fields = {role: cell.replace("\xa0", " ") for role, cell in fields.items()}
+                # A tokenizer reads a letter and its separate accent as a rare word. Joining them would move offsets.
+                if not fields.get("start"):
+                    fields = {role: unicodedata.normalize("NFC", cell) for role, cell in fields.items()}
             yield Row(f"{grid.name}, {grid.unit} {line}", fields)

@@ -40,7 +40,7 @@ class Tally:
     sampled_distance: NDArray[np.float32]  # by kind: the distance to one relative, picked evenly
 
     @classmethod
-    def empty(cls, size: int) -> "Tally":
+    def empty(cls, size: int) -> Tally:
         def counts(width: int) -> Indices:
             return np.zeros((size, width), dtype=np.int64)
 

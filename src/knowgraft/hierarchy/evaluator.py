@@ -56,10 +56,10 @@ class HierarchyEvaluator:
             resample = "trees" if np.count_nonzero(sizes) >= MIN_TREES and sizes.max() < sizes.sum() / 4 else "concepts"
         self.resampled = resample
 
-    def sample(self, usable: NDArray[np.bool_] | None = None) -> "HierarchyEvaluator":
+    def sample(self, usable: NDArray[np.bool_] | None = None, size: int = SAMPLE_CONCEPTS) -> HierarchyEvaluator:
         """An evaluator on a part that is quick to embed, for scoring many times."""
         allowed = np.ones(len(self.taxonomy), dtype=bool) if usable is None else usable
-        keep = sample_around(self.kinship, self.is_scored, allowed, SAMPLE_CONCEPTS)
+        keep = sample_around(self.kinship, self.is_scored, allowed, size)
         return (
             self
             if keep.all()
@@ -81,7 +81,7 @@ class HierarchyEvaluator:
     ) -> ModelScores:
         space = Space(embedded.vectors, distance)
         graded = self.grade_by(model, revision, embedded.precision, space, distance, seed, progress)
-        return replace(graded, truncated=embedded.truncated)
+        return replace(graded, truncated=embedded.truncated, backend=embedded.backend)
 
     def grade_by(
         self, model: str, revision: str, precision: str, space: Measure, distance: str, seed: int, progress: Progress
@@ -98,6 +98,7 @@ class HierarchyEvaluator:
             model=model,
             revision=revision,
             precision=precision,
+            backend="torch",
             distance=distance,
             scores=scores,
             intervals=intervals if len(hits) > 1 else {},

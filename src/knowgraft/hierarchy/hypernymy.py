@@ -30,6 +30,7 @@ class PairScores:
     model: str
     revision: str
     precision: str
+    backend: str
     geometry: str
     truncated: int
     scores: dict[str, float]  # of `MEASURES`, those that the pairs allow, times 100
@@ -115,7 +116,14 @@ def probe_hypernymy(
         geometry = geometry_name(embedder)
         results.append(
             PairScores(
-                source.name, source.revision, embedded.precision, geometry, embedded.truncated, scores, jackknife
+                source.name,
+                source.revision,
+                embedded.precision,
+                embedded.backend,
+                geometry,
+                embedded.truncated,
+                scores,
+                jackknife,
             )
         )
         notices += embedder.notices

@@ -40,7 +40,7 @@ class Kinship:
         self._below_a_merge = _closure(merging, self._children)
         self._above_a_merge = _closure((p for concept in merging for p in self._parents[concept]), self._parents)
 
-    def require_anchors(self) -> "Kinship":
+    def require_anchors(self) -> Kinship:
         if not self.is_anchor.any():
             raise KnowgraftError(
                 f"{self.taxonomy.origin.source} is too flat: no concept has a grandparent, and every property "

@@ -54,6 +54,6 @@ On {result.data.anchors:,} held-out concepts: how often the first relative is ne
 ## Training
 
 Properties {", ".join(options["properties"])}; {options["loss"]} loss; {options["geometry"]} geometry; \
-seed {result.saved_seed}; {after.precision}; {result.split["train"]:,} training concepts.
+seed {result.saved_seed}; {result.split["train"]:,} training concepts.
 """
     return ModelCard("A model taught a hierarchy", body, "sentence-transformers", "sentence-similarity")

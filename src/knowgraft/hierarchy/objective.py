@@ -2,12 +2,14 @@
 
 import random
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from knowgraft.errors import KnowgraftError
+from knowgraft.hierarchy import long_texts
 from knowgraft.hierarchy.geometries.cosine import Geometry
 from knowgraft.hierarchy.losses import property_loss, property_weights
 from knowgraft.hierarchy.neighbourhoods import UNRELATED, kinds_among, neighbourhoods
@@ -15,7 +17,8 @@ from knowgraft.hierarchy.splits import TaxonomySplit
 from knowgraft.knowledge import Indices
 from knowgraft.models import Embeddings
 from knowgraft.models.batching import Tokens
-from knowgraft.models.sentence_encoder import SentenceEncoder
+from knowgraft.models.frozen_layers import FrozenLayers
+from knowgraft.models.sentence_encoder import SentenceEncoder, Vectors
 from knowgraft.progress import Progress, no_progress
 from knowgraft.registry.hierarchy_methods import GEOMETRIES
 from knowgraft.runtime.seeding import seeded
@@ -62,20 +65,29 @@ class HierarchyObjective(Objective):
         config: TrainingConfig,
         distillation: EmbeddingDistillation,
         seed: int,
+        is_long: bool = False,
     ) -> None:
+        """`is_long` takes the shortcuts of `long_texts`."""
         self.backbone = encoder
         self.seed = seed
         self._split = split
         self._method = method
         self._distillation = distillation
+        self._is_long = is_long
+        self._dev = split.dev.sample(size=long_texts.DEV_CONCEPTS) if is_long else split.dev
         self._weights = property_weights(method.properties)
         self._tokens: dict[int, Tokens] = {}
         self._batches: list[Indices] = []
         size = config.batch_size or DEFAULTS.batch_size
         self._add_epoch(size)
-        self.plan = config.plan(DEFAULTS, len(self._batches) * size, encoder.token_vectors.shape[1])
+        defaults = DEFAULTS
+        if is_long and encoder.can_pack and config.freeze == "auto" and not config.adapter:
+            defaults = long_texts.with_top_layers(DEFAULTS, encoder.depth)
+        self._retention = 1 if defaults is DEFAULTS else long_texts.RETENTION_FACTOR
+        self.plan = config.plan(defaults, len(self._batches) * size, encoder.token_vectors.shape[1])
         while len(self._batches) < self.plan.batches:
             self._add_epoch(size)
+        self._frozen = self._frozen_layers()
         with seeded(seed):
             self._calibrate()
 
@@ -86,11 +98,28 @@ class HierarchyObjective(Objective):
         epoch = list(neighbourhoods(kinship, kinship.is_anchor & usable, usable, batch_size, shuffler))
         self._batches += shuffler.sample(epoch, len(epoch))
 
+    def _frozen_layers(self) -> FrozenLayers | None:
+        encoder = self.backbone
+        count = int(self.plan.freeze) if self.plan.freeze.isdecimal() else 0
+        if not 0 < count < encoder.depth or not encoder.can_pack or self.plan.dropout:
+            return None
+        concepts, uses = np.unique(np.concatenate(self._batches[: self.plan.batches]), return_counts=True)
+        commonest_first = concepts[np.argsort(-uses, kind="stable")]
+        return FrozenLayers(encoder, count, self._dev_tokens + self._tokens_of(commonest_first))
+
+    @cached_property
+    def _dev_tokens(self) -> list[Tokens]:
+        return self._tokenized(self._dev.texts)
+
+    def _tokenized(self, texts: list[str]) -> list[Tokens]:
+        tokens, _ = self.backbone.tokenize(texts)
+        return list(map(long_texts.shortened, tokens)) if self._is_long else tokens
+
     @torch.no_grad()
     def _calibrate(self) -> None:
         """Models differ tenfold in how widely their distances spread, so the loss is scaled to this one's."""
         batches = self._batches[: min(CALIBRATION_BATCHES, self.plan.batches)]
-        vectors = [self.backbone.forward(self._tokens_of(members)) for members in batches]
+        vectors = [self.backbone.forward(self._tokens_of(members), self._frozen) for members in batches]
         self.head = GEOMETRIES[self._method.geometry].load()(vectors[0].shape[1]).to(self.backbone.device)
         self.head.calibrate(torch.cat(vectors))
         related = [
@@ -105,7 +134,7 @@ class HierarchyObjective(Objective):
 
     def _tokens_of(self, members: Indices) -> list[Tokens]:
         if fresh := [concept for concept in members.tolist() if concept not in self._tokens]:
-            tokenized, _ = self.backbone.tokenize([self._split.train.texts[concept] for concept in fresh])
+            tokenized = self._tokenized([self._split.train.texts[concept] for concept in fresh])
             self._tokens.update(zip(fresh, tokenized, strict=True))
         return [self._tokens[concept] for concept in members.tolist()]
 
@@ -118,18 +147,19 @@ class HierarchyObjective(Objective):
     def loss(self, batch: int) -> Tensor:
         members = self._batches[batch]
         kept, targets = self._distillation.draw(random.Random(f"{self.seed}/kept/{batch}"))
-        concepts, others = self.backbone.forward(self._tokens_of(members) + kept).split([len(members), len(kept)])
+        vectors = self.backbone.forward(self._tokens_of(members) + kept, self._frozen)
+        concepts, others = vectors.split([len(members), len(kept)])
         kinds = kinds_among(self._split.train.kinship, members)
         return (
             property_loss(self.head.distances(concepts), kinds, self._weights, self._method.loss, self._spread)
             + self.head.direction_loss(concepts, torch.from_numpy(kinds).to(concepts.device))
-            + self._distillation.loss(others, targets)
+            + self._retention * self._distillation.loss(others, targets)
         )
 
     def evaluate(self) -> float:
         """The mean of the properties that are taught."""
-        dev = self._split.dev
-        scores = dev.scores(self.embed(self.backbone.snapshot(), dev.texts).vectors, self.head.distance)
+        dev = self._dev
+        scores = dev.scores(self.head.probed(self._dev_vectors()), self.head.distance)
         taught = [scores[name] for name in self._method.properties if name in scores]
         if not taught:
             raise KnowgraftError(
@@ -137,6 +167,12 @@ class HierarchyObjective(Objective):
                 "Teach other `properties`, or give another `dev`."
             )
         return sum(taught) / len(taught)
+
+    @torch.no_grad()
+    def _dev_vectors(self) -> Vectors:
+        if self._frozen is None:
+            return self.backbone.snapshot().embed_tokens(self._dev_tokens)
+        return self.backbone.embed_tokens(self._dev_tokens, self._frozen)
 
     def embed(self, frozen: SentenceEncoder, texts: list[str], progress: Progress = no_progress) -> Embeddings:
         """The points that the geometry's distance is measured between."""

@@ -132,7 +132,7 @@ def _probe_by_sentences(
 
 
 def layer_scores(
-    evaluator: HierarchyEvaluator, encoder: "SentenceEncoder", distance: str, progress: Progress
+    evaluator: HierarchyEvaluator, encoder: SentenceEncoder, distance: str, progress: Progress
 ) -> list[SubsetScores]:
     sample = evaluator.sample()
     vectors = encoder.embed_every_layer(sample.texts, progress)

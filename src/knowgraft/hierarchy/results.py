@@ -54,6 +54,7 @@ class ModelScores:
     model: str
     revision: str
     precision: str
+    backend: str
     distance: str
     scores: Scores
     intervals: dict[str, Interval]

@@ -104,6 +104,7 @@ def teach_hierarchy(
     identity = {
         "data": [part and part.digest for part in (taught, *given)],
         "keep or exclude": hashlib.sha256(ascii((keep_texts, keep_pairs, sorted(banned))).encode()).hexdigest(),
+        "long texts": trainer.is_long,
         **asdict(method),
         **run.options.affecting_vectors(),
     }
@@ -112,6 +113,8 @@ def teach_hierarchy(
     before = trainer.before
     after = replace(best._model_scores, model=os.fspath(out))
     notices = [*parts.notices, *parts.test.notices([before]), *prefix.notices(source.name)]
+    if trainer.is_long:
+        notices.append("The texts are long, so training read only their starts. The scores are of the whole texts.")
     if not best.best_step:
         notices.append("Training did not improve on dev, so the saved weights are the untouched ones.")
     result = TeachHierarchyResult(

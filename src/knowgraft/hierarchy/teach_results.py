@@ -25,7 +25,7 @@ class SeedResult:
     best_step: int
     seconds: float
     stopped: str
-    retention: "RetentionScores"
+    retention: RetentionScores
     unit_hits: list[list[int]]
     _model_scores: ModelScores
 
@@ -37,7 +37,7 @@ class TeachHierarchyResult(ProbeHierarchyResult, TrainingResult):
     command = "teach hierarchy"
     before: Scores
     after: Scores  # the mean over the runs
-    retention: "RetentionScores"  # of the saved model
+    retention: RetentionScores  # of the saved model
     runs: list[SeedResult]
     saved_seed: int
     split: dict[str, int]  # anchors in train, dev and test

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from knowgraft.hierarchy import long_texts
 from knowgraft.hierarchy.objective import HierarchyConfig, HierarchyObjective
 from knowgraft.hierarchy.probe import layer_scores
 from knowgraft.hierarchy.results import ModelScores
@@ -30,9 +31,14 @@ class HierarchyTrainer:
         self._split = split
         self._method = method
         self._by_layer = by_layer
-        untouched = SentenceEncoder(source, run.options)
+        untouched = SentenceEncoder(source, run.options.exact())
+        # A run goes on as it began, and the first release read every text whole.
+        resumed = run.resumed_settings()
+        self.is_long = bool(resumed.get("long texts")) if resumed else long_texts.are_long(untouched, split.train.texts)
         definitions = zip(split.train.taxonomy.definitions, split.usable, strict=True)
         nearby = [definition for definition, is_usable in definitions if definition and is_usable]
+        if self.is_long:
+            nearby = [" ".join(definition.split()[: long_texts.KEPT_WORDS]) for definition in nearby]
         self._distillation = EmbeddingDistillation(
             untouched, nearby, keep_texts, keep_pairs, set(split.train.texts), method.retention
         )
@@ -43,9 +49,11 @@ class HierarchyTrainer:
     def train_seed(self, seed: int) -> tuple[SeedResult, HierarchyObjective]:
         run = self._run
         encoder = SentenceEncoder(self._source, run.options, trainable=True, adapter=run.config.adapter, seed=seed)
-        objective = HierarchyObjective(encoder, self._split, self._method, run.config, self._distillation, seed)
+        objective = HierarchyObjective(
+            encoder, self._split, self._method, run.config, self._distillation, seed, self.is_long
+        )
         log = run.fit(objective)
-        frozen = encoder.snapshot()
+        frozen = encoder.snapshot(run.options.exact().precision)
         embedded = objective.embed(frozen, self._split.test.texts, run.progress)
         scores = self._test(frozen, embedded, objective.head.distance, seed)
         result = SeedResult(

@@ -11,10 +11,10 @@ from knowgraft.facts import ClozeDataset, FactMetrics, Values, measures, replies
 from knowgraft.formats.facts import read_facts
 from knowgraft.inject.results import RecallChange
 from knowgraft.knowledge.facts import Fact, Facts
+from knowgraft.knowledge.general_text import general_sentences
 from knowgraft.knowledge.verbaliser import Statement
 from knowgraft.models.lm import LanguageModel, LMInfo
 from knowgraft.progress import Progress
-from knowgraft.training.general_text import general_sentences
 
 GENERAL_FACTS = Path(__file__).with_name("general_facts.csv")
 # A closed question costs as much as its choices together.

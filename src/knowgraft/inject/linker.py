@@ -65,7 +65,7 @@ class Linker:
         return [self._checked(passage) if passage.is_linked else next(found) for passage in block]
 
     @cached_property
-    def _dictionary(self) -> "Dictionary":
+    def _dictionary(self) -> Dictionary:
         assert self.knowledge
         return Dictionary(self.knowledge, self.counts)
 

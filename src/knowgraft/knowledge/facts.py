@@ -54,10 +54,10 @@ class Facts:
     def __repr__(self) -> str:
         return f"Facts({len(self):,} facts, {len(self.by_relation):,} relations)"
 
-    def having(self, facts: Iterable[Fact]) -> "Facts":
+    def having(self, facts: Iterable[Fact]) -> Facts:
         return replace(self, facts=tuple(facts))
 
-    def as_clozes(self) -> "Facts":
+    def as_clozes(self) -> Facts:
         """With a blank after each question."""
         return self.having(
             replace(fact, templates=tuple(map(as_cloze, fact.templates))) if fact.has_question else fact

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
@@ -12,10 +12,9 @@ from knowgraft.knowledge.algorithms import Indices
 from knowgraft.knowledge.taxonomy import Origin, Taxonomy
 
 IS_A = "is-a"
-T = TypeVar("T")
 
 
-def filled(ids: Iterable[str], column: Iterable[T]) -> dict[str, T]:
+def filled[T](ids: Iterable[str], column: Iterable[T]) -> dict[str, T]:
     return {entity: value for entity, value in zip(ids, column, strict=True) if value}
 
 
@@ -53,7 +52,7 @@ class Graph:
         return cls(tuple(index), tuple(labels.get(each, each) for each in index), edges, Origin(source, "triples"))
 
     @classmethod
-    def merge(cls, graphs: Iterable["Graph"]) -> Self:
+    def merge(cls, graphs: Iterable[Graph]) -> Self:
         """The union. Entities with the same id are one entity; a label that is more than the id wins."""
         sources = list(graphs)
         labels: dict[str, str] = {}
@@ -88,7 +87,7 @@ class Graph:
         """The entities that have each name or alias."""
         found: dict[str, list[int]] = {}
         for index, (entity, label) in enumerate(zip(self.ids, self.labels, strict=True)):
-            for name in dict.fromkeys((label, *self.aliases.get(entity, ()))):
+            for name in dict.fromkeys((label, *self.aliases[entity])) if entity in self.aliases else (label,):
                 found.setdefault(name, []).append(index)
         return found
 

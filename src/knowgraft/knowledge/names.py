@@ -4,10 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Generic, TypeVar
 
 import numpy as np
-from ahocorasick_rs import AhoCorasick
+from ahocorasick_rs import AhoCorasick, Implementation
 from numpy.typing import NDArray
 
 from knowgraft.knowledge.passages import leftmost_longest
@@ -33,7 +32,6 @@ _ALIKE = {
     "\u03c2": "\u03c3",
 }
 
-Symbol = TypeVar("Symbol", str, int)
 Match = tuple[int, int, tuple[int, ...]]  # start, end, and the numbers of the names that are written so
 
 
@@ -62,10 +60,10 @@ def is_telling(name: str) -> bool:
     """Whether it can stand for an entity wherever it occurs. "US" can; "us", "The" and "C" cannot."""
     if len(name) < 2:
         return bool(_UNSPACED.match(name))
-    return any(map(str.isalnum, name)) and (name.isupper() or name.lower() not in FUNCTION_WORDS)
+    return (name[0].isalnum() or any(map(str.isalnum, name))) and (name.isupper() or name.lower() not in FUNCTION_WORDS)
 
 
-class PhraseFinder(Generic[Symbol]):
+class PhraseFinder[Symbol: (str, int)]:
     """Names in a text that is already cut into words or tokens. For plain text there is `NameFinder`."""
 
     def __init__(self, phrases: Iterable[tuple[Symbol, ...]]) -> None:
@@ -92,28 +90,31 @@ class NameFinder:
 
     def __init__(self, names: Iterable[str]) -> None:
         self.names = list(names)
-        forms = [
-            (number, form)
-            for number, name in enumerate(self.names)
-            if is_telling(name)
-            for form in ({name} if name.isascii() else {unicodedata.normalize(how, name) for how in ("NFC", "NFD")})
-        ]
-        lowered, blanked = _folded("".join(form for _, form in forms))
-        written: dict[str, list[int]] = {}
+        forms = []
+        for number, name in enumerate(self.names):
+            if not is_telling(name):
+                continue
+            forms.append((number, name if name.isascii() else unicodedata.normalize("NFC", name)))
+            if not name.isascii() and (apart := unicodedata.normalize("NFD", name)) != forms[-1][1]:
+                forms.append((number, apart))
+        lowered, blanked = _folded("".join([form for _, form in forms]))
+        self._written: dict[str, tuple[int, ...]] = {}
+        self._capitalised = set[str]()
         patterns: dict[str, tuple[int, int]] = {}
         end = 0
         for number, form in forms:
             start = end
-            end = end + len(form)
-            written.setdefault(lowered[start:end], []).append(number)
-            before, after = (not _UNSPACED.match(edge) for edge in (form[0], form[-1]))
+            end += len(form)
+            key = lowered[start:end]
+            self._written[key] = (*self._written.get(key, ()), number)
+            if form.lower() != form:
+                self._capitalised.add(key)
+            before = form.isascii() or not _UNSPACED.match(form[0])
+            after = form.isascii() or not _UNSPACED.match(form[-1])
             patterns[" " * before + blanked[start:end] + " " * after] = before - 1, -after - 1
-        self._written = {key: tuple(numbers) for key, numbers in written.items()}
-        self._capitalised = {
-            key for key, own in written.items() if any(self.names[index].lower() != self.names[index] for index in own)
-        }
         self._margins = list(patterns.values())
-        self._automaton = AhoCorasick(patterns)
+        # The other kinds search a little faster, and take far longer to build.
+        self._automaton = AhoCorasick(patterns, store_patterns=False, implementation=Implementation.NoncontiguousNFA)
 
     def find(self, text: str) -> list[Match]:
         lowered, blanked = _folded(text)

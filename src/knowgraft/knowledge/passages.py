@@ -3,14 +3,13 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from knowgraft.knowledge.verbaliser import Span
 
 PASSAGE_CHARACTERS = 400  # of a piece to train on
 # A text may be cut after a sentence, or failing that at a space.
 _CUTS = re.compile(r"(?<=[^\W\d_A-Z]{2}[.!?])\s+|(?<=[。！？])|\n"), re.compile(r"\s+")  # noqa: RUF001
-Spanned = TypeVar("Spanned", bound=tuple)  # type: ignore[type-arg]
 
 
 class Mention(NamedTuple):
@@ -30,7 +29,7 @@ class Passage(NamedTuple):
     def surface(self, mention: Mention) -> str:
         return self.text[mention.start : mention.end]
 
-    def adding(self, spans: Iterable[Mention]) -> "Passage":
+    def adding(self, spans: Iterable[Mention]) -> Passage:
         """With those of the spans that overlap no mention, nor an earlier span."""
         kept = list(self.mentions)
         for span in spans:
@@ -41,7 +40,7 @@ class Passage(NamedTuple):
                 kept.insert(index, span)
         return self._replace(mentions=tuple(kept))
 
-    def renamed(self, number: int, name: str, entity: str) -> "Passage":
+    def renamed(self, number: int, name: str, entity: str) -> Passage:
         """With another entity in the place of one mention."""
         old = self.mentions[number]
         later = self.mentions[number + 1 :]
@@ -50,7 +49,7 @@ class Passage(NamedTuple):
         mentions = (*self.mentions[:number], new, *_shifted(later, shift))
         return self._replace(text=self.text[: old.start] + name + self.text[old.end :], mentions=mentions)
 
-    def pieces(self, characters: int) -> Iterator["Passage"]:
+    def pieces(self, characters: int) -> Iterator[Passage]:
         """Of at most about this length. No mention is cut."""
         start = 0
         first = 0
@@ -76,7 +75,7 @@ def _shifted(mentions: Iterable[Mention], by: int) -> tuple[Mention, ...]:
     return tuple(mention._replace(start=mention.start + by, end=mention.end + by) for mention in mentions)
 
 
-def leftmost_longest(spans: Iterable[Spanned]) -> list[Spanned]:
+def leftmost_longest[Spanned: tuple[Any, ...]](spans: Iterable[Spanned]) -> list[Spanned]:
     """Of spans that overlap, the one that starts first, and of those the longest. Each begins with (start, end)."""
     kept: list[Spanned] = []
     last: Span = (-1, -1)

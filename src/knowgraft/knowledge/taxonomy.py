@@ -159,7 +159,8 @@ class Taxonomy:
     @cached_property
     def digest(self) -> str:
         """Identifies the content, whatever the format and the order of its rows."""
-        rows = sorted((c.id, c.name, c.definition, c.parents, sorted(c.synonyms)) for c in self)
+        parents = (sorted(self.ids[parent] for parent in own) for own in self.parents)
+        rows = sorted(zip(self.ids, self.names, self.definitions, parents, map(sorted, self.synonyms), strict=True))
         return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
 
     def lineage(self, concept: int) -> list[int]:

@@ -107,7 +107,7 @@ class Statement(NamedTuple):
     subject: Span = (0, 0)
 
     @classmethod
-    def around(cls, before: str, answer: str, after: str) -> "Statement":
+    def around(cls, before: str, answer: str, after: str) -> Statement:
         return cls(before + answer + after, (len(before), len(before) + len(answer)))
 
 

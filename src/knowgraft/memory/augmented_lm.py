@@ -6,13 +6,14 @@ from itertools import islice
 
 import numpy as np
 
+from knowgraft.knowledge import Indices
 from knowgraft.memory.knn.lm import KnnLM
 from knowgraft.models.batching import Tokens
 from knowgraft.models.lm import Encoded, Floats, Part
 from knowgraft.models.lm.generation import Decoding, Generation
 from knowgraft.models.lm.hidden_states import HiddenStateExtractor
 from knowgraft.models.lm.requests import Request
-from knowgraft.progress import Progress
+from knowgraft.progress import Progress, no_progress
 
 BLANKS_AT_A_TIME = 512
 
@@ -26,6 +27,12 @@ class MemoryAugmentedLM(HiddenStateExtractor):
         _, scores = self.recall.scores(self, sequences, [own.place for own in requests.values()], progress)
         found = dict(zip(requests, scores, strict=True))
         return [found.get(index, np.zeros(0, np.float32)) for index in range(len(texts))]
+
+    def totals_against(
+        self, texts: Sequence[Encoded], rivals: Indices, part: Part = "text", progress: Progress = no_progress
+    ) -> Floats:
+        """The memory can raise a token's probability, so the model's own is no bound."""
+        return self.totals(texts, part, progress)
 
     def _write(self, requests: Sequence[Request], decoding: Decoding, progress: Progress) -> list[Generation]:
         with self.recall.plugged_into(self.taps) as processor:

@@ -61,7 +61,7 @@ class MemorySession:
         return resolve_model(name, self.options)
 
     @cached_property
-    def model(self) -> "MemoryAugmentedLM":
+    def model(self) -> MemoryAugmentedLM:
         """For a path that holds no store yet, this starts one."""
         source = self._source
 
@@ -77,7 +77,7 @@ class MemorySession:
         model.layout.start = self.store.model.get("start", model.layout.named_start)
         return model
 
-    def check(self, network: "TappedNetwork", name: str) -> None:
+    def check(self, network: TappedNetwork, name: str) -> None:
         if network.fingerprint() != self.store.model["weights"]:
             own = self.store.model
             raise KnowgraftError(
@@ -99,9 +99,7 @@ class MemorySession:
         if not len(self.keys) and not self.triples:
             raise KnowgraftError(f"{self.store.name} is empty. Add documents or facts with `knowgraft memory add`.")
 
-    def recall(
-        self, lookup: "Lookup", network: "TappedNetwork | None" = None, text: "TextTokenizer | None" = None
-    ) -> "KnnLM":
+    def recall(self, lookup: Lookup, network: TappedNetwork | None = None, text: TextTokenizer | None = None) -> KnnLM:
         from knowgraft.memory.kglm.model import KglmHead
         from knowgraft.memory.knn.lm import KnnLM
 
@@ -110,7 +108,7 @@ class MemorySession:
         text = text or self.model.text
         return KnnLM(self.keys, self.triples, KglmHead.load(self.store), network, text, lookup)
 
-    def remembering(self) -> "MemoryAugmentedLM":
+    def remembering(self) -> MemoryAugmentedLM:
         from knowgraft.memory.knn.lm import Lookup
 
         self.model.recall = self.recall(Lookup())

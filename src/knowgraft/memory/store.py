@@ -81,7 +81,7 @@ class Store:
             raise KnowgraftError(f"{path} is not a memory. Check the path, or start one with `knowgraft memory add`.")
         with self._explained():
             self._database = sqlite3.connect(
-                self.folder / DATABASE, WAIT_SECONDS, isolation_level=None, check_same_thread=False
+                self.folder / DATABASE, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
         for pragma in _PRAGMAS:
             self.run(f"PRAGMA {pragma}")

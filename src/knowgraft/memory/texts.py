@@ -34,11 +34,11 @@ class _Window(NamedTuple):
     known: int  # how many keys at its start are only context
 
 
-def window_of(model: "HiddenStateExtractor") -> int:
+def window_of(model: HiddenStateExtractor) -> int:
     return min(WINDOW, model.limit)
 
 
-def _windows(model: "HiddenStateExtractor", document: Document, number: int) -> Iterator[_Window]:
+def _windows(model: HiddenStateExtractor, document: Document, number: int) -> Iterator[_Window]:
     """Each token is the value of exactly one key. The end of the text is a value too."""
     size = window_of(model)
     end = model.text.tokenizer.eos_token_id
@@ -57,7 +57,7 @@ def _windows(model: "HiddenStateExtractor", document: Document, number: int) -> 
 
 
 def first_windows(
-    model: "HiddenStateExtractor", documents: Iterator[Document], most: int
+    model: HiddenStateExtractor, documents: Iterator[Document], most: int
 ) -> tuple[list[tuple[int, ...]], bool]:
     """So many tokens, in windows that do not overlap; and whether any text was left."""
     windows: list[tuple[int, ...]] = []
@@ -75,7 +75,7 @@ def first_windows(
 def append(
     store: Store,
     keys: Keys,
-    model: "HiddenStateExtractor",
+    model: HiddenStateExtractor,
     documents: Iterable[tuple[Document, int]],
     keys_of: KeysOf,
     size: int,

@@ -4,12 +4,13 @@ import copy
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from knowgraft.errors import KnowgraftError
+from knowgraft.knowledge.general_text import general_sentences
 from knowgraft.models import adapters, batching, kernels
 from knowgraft.models.architectures import GRAFT, architecture_of, first_position, position_limit
 from knowgraft.models.batching import Batch, Tokens
@@ -22,8 +23,6 @@ from knowgraft.models.resolve import ModelSource
 from knowgraft.models.tokens import TextTokenizer
 from knowgraft.progress import Progress, no_progress
 from knowgraft.runtime.seeding import seeded
-
-T = TypeVar("T")
 
 
 class Backbone:
@@ -45,7 +44,9 @@ class Backbone:
     ) -> None:
         self.source = source
         self.options = options
-        self.device = kernels.choose_device(options.device)
+        if options.precision == "int8":
+            options.check_int8(trainable)
+        self.device = kernels.choose_device("cpu" if options.precision == "int8" else options.device)
         self.is_frozen = False
         self.has_adapter = adapter
         self._load(self._dtype_to_load(weights_change=trainable and not adapter), seed)
@@ -74,7 +75,7 @@ class Backbone:
 
     def _auto_precision(self) -> str:
         # Causal models carry a few huge activations, beside which bfloat16 loses the rest.
-        return "float32" if self._is_causal else kernels.fastest_precision(self.device)
+        return "float32" if self.is_causal else kernels.fastest_precision(self.device)
 
     def _set_up(self) -> None:
         self.limit = min(self.tokenizer.model_max_length, position_limit(self.config))
@@ -110,6 +111,10 @@ class Backbone:
         return int(self.config.get_text_config().hidden_size)
 
     @property
+    def depth(self) -> int:
+        return int(self.config.get_text_config().num_hidden_layers)
+
+    @property
     def dtype(self) -> torch.dtype:
         return kernels.DTYPES[self.precision]
 
@@ -123,7 +128,7 @@ class Backbone:
         return TextTokenizer(self.tokenizer, self.source.name)
 
     @cached_property
-    def _is_causal(self) -> bool:
+    def is_causal(self) -> bool:
         return any(getattr(module, "is_causal", False) for module in self.network.modules())
 
     @property
@@ -164,7 +169,7 @@ class Backbone:
                     f"{self.source.name} is a {self.config.model_type}, which cannot be told which tokens see which. "
                     "Give a model such as BERT, RoBERTa, GPT-2 or Qwen."
                 )
-            batch.inputs["attention_mask"] = batching.visibility_mask(batch.mask, visible, self._is_causal, self.dtype)
+            batch.inputs["attention_mask"] = batching.visibility_mask(batch.mask, visible, self.is_causal, self.dtype)
             batch.inputs["position_ids"] = batching.position_ids(batch.mask, positions) + first_position(self.config)
         return batch
 
@@ -193,7 +198,7 @@ class Backbone:
         output = self.run(batch, self._encoder, output_hidden_states=True)
         return [batch.unpacked(states) for states in output.hidden_states]
 
-    def infer(
+    def infer[T](
         self,
         work: Callable[[list[int]], Iterable[T]],
         sequences: Sequence[Tokens],
@@ -206,16 +211,27 @@ class Backbone:
     def freeze(self) -> Self:
         """Switch, for good, to the fastest kernels for inference."""
         self.merge_adapter()
+        if self.precision == "int8":
+            self._quantize()
         self._speed_up()
         self.is_frozen = True
         return self
 
-    def snapshot(self) -> Self:
-        """A model for inference, which gives what this one would if it were saved and loaded now."""
+    def _quantize(self) -> None:
+        from knowgraft.models.onnx.linear import use_int8
+
+        samples = self.tokenizer(general_sentences(measured=False)[:48], truncation=True, max_length=self.limit)
+        kernels.freeze(self.network, self.dtype)
+        use_int8(self.network, lambda: self.states(self.batch([tuple(tokens) for tokens in samples["input_ids"]])))
+
+    def snapshot(self, precision: str | None = None) -> Self:
+        """A model for inference, which gives what this one would if it were saved and loaded now in that precision."""
         if kernels.is_large(self.network):  # there may be no room for a copy
             return self
         shared = [self.tokenizer, vars(self).get("text")]
-        return copy.deepcopy(self, {id(part): part for part in shared}).freeze()
+        twin = copy.deepcopy(self, {id(part): part for part in shared})
+        twin.precision = precision or self.precision
+        return twin.freeze()
 
     # Training it.
 
@@ -236,7 +252,7 @@ class Backbone:
         if part == "all":
             head = set(self.new_head_parameters())
             return [weight for weight in self._may_train if weight not in head]
-        depth = self.config.get_text_config().num_hidden_layers
+        depth = self.depth
         if int(part) > depth:
             raise KnowgraftError(f"{self.source.name} has {depth} layers, so `freeze={part}` is too many. Use fewer.")
         body = self._encoder

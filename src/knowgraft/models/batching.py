@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -12,11 +11,14 @@ from torch import Tensor
 from knowgraft.knowledge import Indices
 from knowgraft.progress import Progress
 from knowgraft.runtime import distributed
+from knowgraft.runtime.ordering import drawn_order
 
-T = TypeVar("T")
 Tokens = tuple[int, ...]
 # Attention costs the square of a row's width; narrower rows than this leave too many gaps.
 PACKED_WIDTH = 64
+# Long texts may fit these better. In a row of `ATTENTION_WIDTH`, attention would cost about as much as all the rest.
+WIDER_ROWS = (96, 128, 192)
+ATTENTION_WIDTH = 800
 # On a CPU a batch should stay in the cache; a GPU wants it large.
 CPU_BATCH_TOKENS = 3072
 GPU_BATCH_TOKENS = 32_768
@@ -55,7 +57,7 @@ def by_length(sequences: Sequence[Tokens], tokens_a_batch: int) -> Iterator[list
         yield batch
 
 
-def in_batches(
+def in_batches[T](
     work: Callable[[list[int]], Iterable[T]],
     sequences: Sequence[Tokens],
     tokens_a_batch: int,
@@ -129,25 +131,34 @@ def position_ids(mask: Tensor, positions: Sequence[Tokens | None] | None) -> Ten
     return ids
 
 
-def packed(sequences: Sequence[Tokens], pad: int, first_position: int, dtype: torch.dtype) -> Batch:
-    """Several sequences a row, each seeing only itself. A training step's mixed lengths then need no padding."""
-    tokens, mask = _layout(sequences)
-    width = max(PACKED_WIDTH, mask.shape[1])
+def _first_fit(lengths: list[int], width: int) -> tuple[int, Indices]:
+    """How many rows they need, longest first, and where each starts."""
     used: list[int] = []
-    starts = np.zeros(len(sequences), dtype=np.int64)
-    for index in sorted(range(len(sequences)), key=lambda index: -len(sequences[index])):
-        length = len(sequences[index])
-        row = next((row for row, filled in enumerate(used) if filled + length <= width), len(used))
+    starts = np.zeros(len(lengths), dtype=np.int64)
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        row = next((row for row, filled in enumerate(used) if filled + lengths[index] <= width), len(used))
         if row == len(used):
             used.append(0)
         starts[index] = row * width + used[row]
-        used[row] += length
+        used[row] += lengths[index]
+    return len(used), starts
+
+
+def packed(sequences: Sequence[Tokens], pad: int, first_position: int, dtype: torch.dtype) -> Batch:
+    """Several sequences a row, each seeing only itself. A training step's mixed lengths then need no padding."""
+    tokens, mask = _layout(sequences)
+    lengths = list(map(len, sequences))
+    widths = [max(PACKED_WIDTH, *lengths), *(width for width in WIDER_ROWS if width > max(lengths))]
+    width, rows, starts = min(
+        ((width, *_first_fit(lengths, width)) for width in widths),
+        key=lambda each: each[0] * each[1] * (1 + each[0] / ATTENTION_WIDTH),
+    )
     owners, offsets = np.nonzero(mask)
     places = np.zeros(mask.shape, dtype=np.int64)
     places[mask] = starts[owners] + offsets
 
     def laid_out(values: np.ndarray, filler: int) -> Tensor:
-        flat = np.full(len(used) * width, filler, dtype=np.int64)
+        flat = np.full(rows * width, filler, dtype=np.int64)
         flat[places[mask]] = values
         return torch.from_numpy(flat).view(-1, width)
 
@@ -159,11 +170,6 @@ def packed(sequences: Sequence[Tokens], pad: int, first_position: int, dtype: to
         "attention_mask": additive_mask(apart, dtype),
     }
     return Batch(inputs, torch.from_numpy(mask).long(), torch.from_numpy(places))
-
-
-def drawn_order(count: int, length: int, random: np.random.Generator) -> Indices:
-    """Passes over `count` examples, each in a new order, up to this length."""
-    return np.concatenate([random.permutation(count) for _ in range(-(-length // count))])[:length]
 
 
 def training_batches(lengths: Sequence[int] | Indices, count: int, size: int, random: np.random.Generator) -> Indices:

@@ -2,11 +2,22 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 
+from knowgraft.cache import remembered_json
+from knowgraft.defaults import DEFAULT_MODEL
 from knowgraft.errors import KnowgraftError
-from knowgraft.models.folder import NEEDED, PICKLES, has_weights, pickle_refusal, places_without_safetensors
+from knowgraft.models.folder import (
+    NEEDED,
+    PICKLES,
+    has_weights,
+    module_files,
+    pickle_refusal,
+    places_without_safetensors,
+)
 from knowgraft.models.options import ModelOptions
 from knowgraft.output import WriteError
 
@@ -17,6 +28,20 @@ _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*", "original/*", "checkpoint
 
 def download(name: str, options: ModelOptions) -> tuple[str, Path]:
     """The model's full name, and its folder. `name` is NAME or NAME@REVISION, with a branch, a tag or a commit."""
+    if name != DEFAULT_MODEL:
+        return _download(name, options)
+
+    def listing() -> list[str]:
+        folder = _download(name, options)[1]
+        return [str(folder), *map(str, module_files(folder))]
+
+    # Asking the Hub would be a quarter of a small job, and this model hardly ever changes. So that is done once a day.
+    settings = sorted(item for item in os.environ.items() if item[0].startswith(("HF_", "XDG_CACHE")))
+    paths = remembered_json(listing, replace(ModelOptions(), cache=options.cache), name, settings, date.today())
+    return (name, Path(paths[0])) if all(map(os.path.exists, paths)) else _download(name, options)
+
+
+def _download(name: str, options: ModelOptions) -> tuple[str, Path]:
     given, at_sign, rest = name.partition("@")
     revision = rest or None
     if at_sign and (revision is None or os.path.exists(os.path.expanduser(given))):

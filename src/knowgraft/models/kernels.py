@@ -18,7 +18,7 @@ MAX_PARAMETERS_TO_COPY = 600_000_000
 _FEW_ROWS = 32
 _TYPICAL_ROWS = 1024
 _LARGE_PRODUCT = 400_000
-DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "int8": torch.float32}  # between the layers
 
 
 def choose_device(name: str) -> torch.device:
@@ -92,7 +92,7 @@ def _onednn_is_worth_it(dtype: torch.dtype) -> bool:
     try:
         fast = OneDnnLinear(layer)
         ours = min(timeit.repeat(lambda: fast(inputs), number=1, repeat=5))
-    except (AttributeError, TypeError, RuntimeError):  # the kernel is private, and some builds and processors lack it
+    except AttributeError, TypeError, RuntimeError:  # the kernel is private, and some builds and processors lack it
         return False
     # At a draw oneDNN still wins, by the fused GELU.
     return ours < 1.25 * min(timeit.repeat(lambda: layer(inputs), number=1, repeat=5))

@@ -1,6 +1,7 @@
 """The head that turns texts into vectors, by a sentence-transformers model's own pooling and later modules."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,9 @@ from knowgraft.errors import KnowgraftError
 from knowgraft.models import batching, kernels
 from knowgraft.models.architectures import position_limit
 from knowgraft.models.backbone import Backbone
+from knowgraft.models.backends import check_numbers
 from knowgraft.models.batching import Batch, Tokens
+from knowgraft.models.frozen_layers import FrozenLayers
 from knowgraft.models.options import ModelOptions
 from knowgraft.models.pipelines import load_pipeline, pools_a_network
 from knowgraft.models.prefixes import prefix_of
@@ -28,6 +31,8 @@ class NoLayersError(KnowgraftError):
 
 
 class SentenceEncoder(Backbone):
+    backend = "torch"
+
     def _load(self, dtype: torch.dtype, seed: int, **settings: Any) -> None:
         name = self.source.name
         if self.source.is_grafted:
@@ -43,7 +48,7 @@ class SentenceEncoder(Backbone):
 
     def _set_up(self) -> None:
         layer = self.options.layer
-        depth = int(self.config.get_text_config().num_hidden_layers)
+        depth = self.depth
         # Layer 0 is the input embeddings.
         if layer is not None and not -depth - 1 <= layer <= depth:
             raise KnowgraftError(f"{self.source.name} has layers 0 to {depth}, so `layer={layer}` is not one.")
@@ -78,41 +83,52 @@ class SentenceEncoder(Backbone):
     def embed(self, texts: Sequence[str], progress: Progress = no_progress) -> tuple[Vectors, list[bool]]:
         """A row a text, and whether each text was cut."""
         sequences, cuts = self.tokenize(texts)
-        return self._embedded(sequences, self._vectors, progress), cuts
+        return self.embed_tokens(sequences, progress=progress), cuts
+
+    def embed_tokens(
+        self, sequences: list[Tokens], frozen: FrozenLayers | None = None, progress: Progress = no_progress
+    ) -> Vectors:
+        def read(some: list[Tokens]) -> Tensor:
+            return self.forward(some, frozen) if frozen else self.vectors(self.batch(some))
+
+        return self._embedded(sequences, read, progress)
 
     def embed_every_layer(self, texts: Sequence[str], progress: Progress = no_progress) -> Vectors:
         """(texts, layers, dimensions), from one pass."""
 
-        def pooled_layers(batch: Batch) -> Tensor:
+        def pooled_layers(some: list[Tokens]) -> Tensor:
+            batch = self.batch(some)
             return torch.stack([self._pool(states, batch) for states in self.layer_states(batch)], dim=1)
 
         return self._embedded(self.tokenize(texts)[0], pooled_layers, progress)
 
-    def forward(self, sequences: Sequence[Tokens]) -> Tensor:
+    def forward(self, sequences: Sequence[Tokens], frozen: FrozenLayers | None = None) -> Tensor:
         """Vectors with gradients."""
+
+        def vectors_of(some: list[Tokens]) -> Tensor:
+            batch = self.batch(some, pack=True)
+            with frozen.skipped(batch, some) if frozen else nullcontext():
+                return self.vectors(batch)
+
         if self.can_pack:
             groups = batching.by_row_width(sequences)
         else:
             groups = list(batching.by_length(sequences, batching.batch_tokens(self.device)))
-        parts = [self._vectors(self.batch([sequences[index] for index in group], pack=True)) for group in groups]
+        parts = [vectors_of([sequences[index] for index in group]) for group in groups]
         order = torch.tensor([index for group in groups for index in group], device=self.device)
         return torch.cat(parts).index_select(0, order.argsort())
 
-    def _embedded(self, sequences: list[Tokens], read: Callable[[Batch], Tensor], progress: Progress) -> Vectors:
+    def _embedded(self, sequences: list[Tokens], read: Callable[[list[Tokens]], Tensor], progress: Progress) -> Vectors:
         # Texts that tokenize alike get the very same vector, so that they tie.
         numbers: dict[Tokens, int] = {}
         rows = [numbers.setdefault(tokens, len(numbers)) for tokens in sequences]
         distinct = list(numbers)
 
         def work(members: list[int]) -> Vectors:
-            return read(self.batch([distinct[index] for index in members])).cpu().numpy()
+            return read([distinct[index] for index in members]).cpu().numpy()
 
         vectors: Vectors = np.array(self.infer(work, distinct, "Embedding", progress))
-        if not np.isfinite(vectors).all():
-            raise KnowgraftError(
-                f"{self.source.name} gives vectors that are not numbers. "
-                "Check its weights, or try `precision='float32'`."
-            )
+        check_numbers(vectors, self.source)
         return vectors[rows]
 
     def _pool(self, states: Tensor, batch: Batch) -> Tensor:
@@ -122,7 +138,7 @@ class SentenceEncoder(Backbone):
         pooled: Tensor = self.pipeline[1](features)["sentence_embedding"]
         return pooled
 
-    def _vectors(self, batch: Batch) -> Tensor:
+    def vectors(self, batch: Batch) -> Tensor:
         if self.options.layer is not None:
             return self._pool(self.layer_states(batch)[self.options.layer], batch)
         features = {"sentence_embedding": self._pool(self.states(batch), batch)}
@@ -134,6 +150,7 @@ class SentenceEncoder(Backbone):
 class PipelineEncoder:
     """A pipeline with no layers to read, which sentence-transformers runs itself."""
 
+    backend = "torch"
     precision = "float32"
 
     def __init__(self, source: ModelSource, options: ModelOptions) -> None:

@@ -62,7 +62,7 @@ class Encoded:
             spaced = any(map(str.isspace, text[max(start - 1, 0) : start + 1])) and start != self.offsets[index - 1][0]
             if not index or (self.piece(index - 1).strip() and (spaced or self.words[index] != self.words[index - 1])):
                 starts.append(index)
-        return list(map(range, starts, [*starts[1:], len(self.tokens)]))
+        return list(map(range, starts, [*starts[1:], len(self.tokens)], strict=False))
 
 
 def encodable(text: str) -> str:

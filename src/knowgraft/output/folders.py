@@ -65,7 +65,7 @@ class FolderKind:
     def _record(self, folder: Path) -> dict[str, Any] | None:
         try:
             record = json.loads((folder / self.record_file).read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
         if not isinstance(record, dict) or not self.record_keys <= record.keys():
             return None

@@ -25,7 +25,7 @@ class WriteError(KnowgraftError):
     is_full_disk = False
 
     @classmethod
-    def of(cls, path: StrPath, error: BaseException) -> "WriteError | None":
+    def of(cls, path: StrPath, error: BaseException) -> WriteError | None:
         """None for an error of any other kind."""
         if isinstance(error, OSError):
             number = error.errno

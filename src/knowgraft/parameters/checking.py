@@ -4,13 +4,11 @@ import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, Literal
 
 from knowgraft.parameters.markers import Between, OneOf
 from knowgraft.parameters.signatures import Parameter, parameters_of
 
-P = ParamSpec("P")
-R = TypeVar("R")
 Job = Literal["files", "curate", "measure", "teach", "use"]
 
 
@@ -20,7 +18,7 @@ class CommandInfo:
     parallel: bool
 
 
-def checked(function: Callable[P, R]) -> Callable[P, R]:
+def checked[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Refuse unknown keywords and values that the markers rule out, and give each choice its usual spelling."""
     signature = inspect.signature(function)
     declared = functools.cache(lambda: parameters_of(function))
@@ -48,7 +46,7 @@ def _checked(parameter: Parameter | None, value: Any) -> Any:
     return value
 
 
-def command(job: Job, *, parallel: bool = False) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def command[**P, R](job: Job, *, parallel: bool = False) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Make a public function a command too: `probe_facts` is `knowgraft probe facts`.
 
     Args:
@@ -64,7 +62,7 @@ def command(job: Job, *, parallel: bool = False) -> Callable[[Callable[P, R]], C
     return declared
 
 
-def pick(options_class: type[R], keywords: Mapping[str, Any]) -> R:
+def pick[R](options_class: type[R], keywords: Mapping[str, Any]) -> R:
     """A dataclass of options, from those of the keywords that are its fields."""
     names = {field.name for field in fields(options_class)}  # type: ignore[arg-type]
     return options_class(**{name: value for name, value in keywords.items() if name in names})

@@ -4,9 +4,8 @@ import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import UnionType
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Union, get_args, get_origin
 
-T = TypeVar("T")
 _DECLARATIONS: dict[type, tuple[Any, ...]] = {}
 
 
@@ -22,12 +21,12 @@ class Parameter:
     def is_required(self) -> bool:
         return self.default is inspect.Parameter.empty
 
-    def marker(self, kind: type[T]) -> T | None:
+    def marker[T](self, kind: type[T]) -> T | None:
         """The outermost of that kind."""
         return next((marker for marker in reversed(self.markers) if isinstance(marker, kind)), None)
 
 
-def keywords_of(*declarations: Any) -> Callable[[type[T]], type[T]]:
+def keywords_of[T](*declarations: Any) -> Callable[[type[T]], type[T]]:
     """For a TypedDict, which only selects keywords: say where their defaults, limits and descriptions are declared.
 
     Args:

@@ -55,7 +55,7 @@ def predictions(features: NDArray[np.float32], labels: Indices, trains_on: NDArr
     every = torch.nn.functional.pad(torch.from_numpy(features - features.mean(axis=0)), (0, 1), value=1.0)
     used = np.flatnonzero(trains_on.any(axis=1))
     classes = int(labels.max()) + 1
-    rows = every[used]
+    rows = every[torch.from_numpy(used)]
     weights = torch.from_numpy(trains_on[used]).float()[..., None]
     outputs = classes if classes > 2 else 1
     share = float(weights.mean())

@@ -14,7 +14,7 @@ class Curriculum:
     left_out: int  # training examples whose subject or context is in dev or test
 
     @classmethod
-    def read(cls, data: Data, hops: Hops | None, then: Data, dev: Data | None, test: Data | None) -> "Curriculum":
+    def read(cls, data: Data, hops: Hops | None, then: Data, dev: Data | None, test: Data | None) -> Curriculum:
         parts = [_split(data, hops, dev, test), *(_split(path, None, dev, test) for path in paths_of(then))]
         own_test = {(each.place, each.hops, each.hypothesis): each for _, _, some in parts for each in some}
         tested = read_examples(test, "test") if test else list(own_test.values())

@@ -35,6 +35,7 @@ class FilterResult(Result):
     model: str
     revision: str
     precision: str
+    backend: str
     data: dict[str, Any]
     options: dict[str, Any]
     seed: int
@@ -137,6 +138,7 @@ def filter(
         model=embedder.source.name,
         revision=embedder.source.revision,
         precision=embedded[0].precision,
+        backend=embedded[0].backend,
         data={
             "source": os.fspath(data),
             "digest": hashlib.sha256(ascii((file.contexts, file.hypotheses, file.labels)).encode()).hexdigest(),

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from knowgraft.models.batching import drawn_order, even_batches
+from knowgraft.models.batching import even_batches
 from knowgraft.models.pair_classifier import EncodedPair, PairClassifier
 from knowgraft.reasoning.examples import NEEDED_ROLES, Example
 from knowgraft.reasoning.truncation import encoded_pairs
+from knowgraft.runtime.ordering import drawn_order
 from knowgraft.training.config import TrainingConfig, TrainingDefaults
 from knowgraft.training.objective import Objective
 from knowgraft.training.optimizer import ParameterGroups
@@ -48,7 +49,7 @@ class ReasoningObjective(Objective):
         self.plan = config.plan(self.defaults, examples, classifier.width)
 
     def _sample_dev(self, dev: Sequence[Example], random: np.random.Generator) -> None:
-        sample = [dev[index] for index in random.permutation(len(dev))[:MAX_DEV]]
+        sample = [dev[index] for index in random.permutation(len(dev))[:MAX_DEV].tolist()]
         self._dev, self._dev_pairs, _ = encoded_pairs(self.backbone, sample)
 
     def evaluate(self) -> float:
@@ -122,7 +123,7 @@ class PlainObjective(ReasoningObjective):
         size = self.plan.batch_size
         # Only the examples that are drawn are tokenized.
         used, order = np.unique(drawn_order(len(examples), self.plan.batches * size, random), return_inverse=True)
-        drawn = [examples[index] for index in used]
+        drawn = [examples[index] for index in used.tolist()]
         self._examples, self._pairs, self.shortened = encoded_pairs(classifier, drawn, is_hinted)
         self._batches = even_batches(order, np.array([len(pair.tokens) for pair in self._pairs]), size, random)
         self.hints = Hints(classifier.width).to(classifier.device)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, normalize
 
@@ -33,7 +34,7 @@ class Nodes:
     tokens: list[Indices]
     pointed_at: list[Indices]  # the tokens of the entity that each points to
     following: Indices  # the next node on each one's chain, or itself at an end
-    affirms: Indices  # whether it is the sentence that affirms the hypothesis's object
+    affirms: NDArray[np.bool_]  # whether it is the sentence that affirms the hypothesis's object
 
 
 def nodes_of(example: Example, pair: EncodedPair) -> Nodes:
@@ -86,7 +87,7 @@ class PointerHints(nn.Module):
 
     def loss(self, output: Any, examples: Sequence[Example], pairs: Sequence[EncodedPair]) -> Tensor:
         """`output` has the network's hidden states and attention weights."""
-        found = list(map(nodes_of, examples, pairs))
+        found = list(map(nodes_of, examples, pairs, strict=True))
         # One entry for each token of each node.
         places = [
             (row, node, token)

@@ -27,12 +27,12 @@ class Labelled:
     labels: Indices
 
     @classmethod
-    def of(cls, examples: Sequence[Example]) -> "Labelled":
+    def of(cls, examples: Sequence[Example]) -> Labelled:
         contexts = [example.context_text for example in examples]
         hypotheses = [example.hypothesis.text for example in examples]
         return cls(contexts, hypotheses, np.array([example.label for example in examples], np.int64))
 
-    def __getitem__(self, rows: Indices) -> "Labelled":
+    def __getitem__(self, rows: Indices) -> Labelled:
         return Labelled(
             [self.contexts[index] for index in rows], [self.hypotheses[index] for index in rows], self.labels[rows]
         )
@@ -66,8 +66,8 @@ def shortcut_scores(train: Labelled, test: Labelled, seed: int = 0) -> dict[str,
     baselines: dict[str, tuple[Any, Callable[[Labelled], Any]]] = {
         "hypothesis only": (linear, lambda data: bags.transform(data.hypotheses)),
         "context only": (linear, lambda data: bags.transform(data.contexts)),
-        "word overlap": (trees, lambda data: list(map(_overlaps, data.contexts, data.hypotheses))),
-        "negations": (trees, lambda data: list(map(_negations, data.contexts, data.hypotheses))),
+        "word overlap": (trees, lambda data: list(map(_overlaps, data.contexts, data.hypotheses, strict=True))),
+        "negations": (trees, lambda data: list(map(_negations, data.contexts, data.hypotheses, strict=True))),
     }
     guesses = {"majority": np.bincount(train.labels).argmax()}
     for name, (classifier, features) in baselines.items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from knowgraft.errors import KnowgraftError
 from knowgraft.reasoning.examples import CHAIN_ROLES, NEEDED_ROLES, Example
@@ -10,10 +10,8 @@ from knowgraft.reasoning.examples import CHAIN_ROLES, NEEDED_ROLES, Example
 if TYPE_CHECKING:
     from knowgraft.models.pair_classifier import EncodedPair, PairClassifier
 
-T = TypeVar("T")
 
-
-def fitted(
+def fitted[T](
     examples: Sequence[Example], encode: Callable[[Sequence[Example]], list[T]], length: Callable[[T], int], limit: int
 ) -> tuple[list[Example], list[T], int]:
     """The examples, their encodings, and how many of them lost distractors."""
@@ -42,11 +40,11 @@ def fitted(
 
 
 def encoded_pairs(
-    classifier: "PairClassifier", examples: Sequence[Example], with_starts: bool = False
-) -> tuple[list[Example], list["EncodedPair"], int]:
+    classifier: PairClassifier, examples: Sequence[Example], with_starts: bool = False
+) -> tuple[list[Example], list[EncodedPair], int]:
     """The same, for a classifier's pairs of a context and a hypothesis."""
 
-    def encode(some: Sequence[Example]) -> list["EncodedPair"]:
+    def encode(some: Sequence[Example]) -> list[EncodedPair]:
         contexts = [each.context_text for each in some]
         hypotheses = [each.hypothesis.text for each in some]
         return classifier.tokenize(contexts, hypotheses, with_starts)

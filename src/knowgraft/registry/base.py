@@ -3,7 +3,7 @@
 import pkgutil
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from knowgraft.errors import KnowgraftError
 from knowgraft.parameters import pick
@@ -33,10 +33,7 @@ class Method:
         return pkgutil.resolve_name(self.implementation)
 
 
-M = TypeVar("M", bound=Method)
-
-
-class Registry(Mapping[str, M]):
+class Registry[M: Method](Mapping[str, M]):
     def __init__(self, *methods: M) -> None:
         self._methods = {method.name: method for method in methods}
 

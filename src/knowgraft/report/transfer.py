@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from knowgraft.downstream.results import TransferResult
 
 
-def context(result: "TransferResult") -> dict[str, Any]:
+def context(result: TransferResult) -> dict[str, Any]:
     sizes = [point.size for point in result.results[0].curve]
     charts = []
     if len(sizes) > 1:

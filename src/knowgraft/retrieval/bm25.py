@@ -4,8 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.preprocessing import normalize
 
 from knowgraft.errors import KnowgraftError
 from knowgraft.retrieval.search import largest, spread
@@ -21,6 +19,8 @@ PASSAGE_WORDS = 80
 
 class BM25Index:
     def __init__(self, texts: Iterable[tuple[str, ...]]) -> None:
+        from sklearn.feature_extraction.text import CountVectorizer  # it takes a second, which few jobs need
+
         self.passages = [
             words[index : index + PASSAGE_WORDS] for words in texts for index in range(0, len(words), PASSAGE_WORDS)
         ]
@@ -35,7 +35,7 @@ class BM25Index:
         lengths = counts.sum(axis=1)
         rarity = np.log1p((len(lengths) - frequencies + 0.5) / (frequencies + 0.5))
         # Feedback would otherwise be all "the" and "of".
-        self.language = csr_array(normalize(counts, "l1").multiply(frequencies <= max(0.1 * len(lengths), 3)))
+        self.language = csr_array(_shares(counts).multiply(frequencies <= max(0.1 * len(lengths), 3)))
         damping = np.repeat(K1 * (1 - B + B * lengths / lengths.mean()), np.diff(counts.indptr))
         counts.data = (rarity[counts.indices] * counts.data / (counts.data + damping)).astype(np.float32)
         self.index = csr_array(counts.T)
@@ -46,7 +46,11 @@ class BM25Index:
 
     def expanded(self, queries: csr_array) -> csr_array:
         feedback = _best(self.search(queries, FEEDBACK_PASSAGES) @ self.language, FEEDBACK_WORDS)
-        return csr_array(QUERY_WEIGHT * normalize(queries, "l1") + (1 - QUERY_WEIGHT) * normalize(feedback, "l1"))
+        return csr_array(QUERY_WEIGHT * _shares(queries) + (1 - QUERY_WEIGHT) * _shares(feedback))
+
+
+def _shares(weights: csr_array) -> csr_array:
+    return csr_array(weights.multiply(1 / np.maximum(weights.sum(axis=1), 1e-30)[:, None]))
 
 
 def _best(scores: csr_array, count: int) -> csr_array:

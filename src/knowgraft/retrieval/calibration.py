@@ -4,12 +4,10 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import expit, log_expit, logit, logsumexp
 
 from knowgraft.evaluation import calibration_error
 from knowgraft.result import Table
-from knowgraft.retrieval.search import Floats
+from knowgraft.retrieval.search import Floats, softmax
 
 Doubles = NDArray[np.float64]
 CALIBRATION_FOLDS = 5
@@ -23,19 +21,22 @@ class Calibration:
     shift: float = 0.0
 
     @classmethod
-    def fitted(cls, logits: Floats, right: NDArray[np.bool_]) -> "Calibration":
+    def fitted(cls, logits: Floats, right: NDArray[np.bool_]) -> Calibration:
         """On each list's best candidate, and drawn towards no change where the lists are few."""
+        from scipy.optimize import minimize
+
         shares, hits = _ranked(logits, right)
+        best = _log_odds(shares[:, 0])
 
         def cost(values: Doubles) -> float:
-            odds = np.exp(values[0]) * _log_odds(shares[:, 0]) + values[1]
-            return float(-log_expit(np.where(hits[:, 0], odds, -odds)).sum() + 5 * values @ values)
+            odds = np.exp(values[0]) * best + values[1]
+            return float(np.logaddexp(0, np.where(hits[:, 0], -odds, odds)).sum() + 5 * values @ values)
 
         log_slope, shift = minimize(cost, np.zeros(2)).x
         return cls(float(np.exp(log_slope)), float(shift))
 
     def __call__(self, shares: Doubles) -> Doubles:
-        return expit(self.slope * _log_odds(shares) + self.shift)  # type: ignore[no-any-return]
+        return np.exp(-np.logaddexp(0, -self.slope * _log_odds(shares) - self.shift))
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class HeldOutScores:
     calibration_error: float
 
     @classmethod
-    def of(cls, logits: Floats, right: NDArray[np.bool_]) -> "HeldOutScores":
+    def of(cls, logits: Floats, right: NDArray[np.bool_]) -> HeldOutScores:
         shares, hits = _ranked(logits, right)
         ranks = np.where(hits.any(axis=1), hits.argmax(axis=1) + 1, np.inf)
         error = calibration_error(_cross_calibrated(logits, right, shares[:, 0]), hits[:, 0])
@@ -72,9 +73,10 @@ def _cross_calibrated(logits: Floats, right: NDArray[np.bool_], best_shares: Dou
 
 def _ranked(logits: Floats, right: NDArray[np.bool_]) -> tuple[Doubles, NDArray[np.bool_]]:
     order = np.argsort(-logits[:, :-1], axis=1, kind="stable")
-    shares = np.exp(logits - logsumexp(logits, axis=1, keepdims=True), dtype=np.float64)
+    shares = softmax(logits).astype(np.float64)
     return np.take_along_axis(shares, order, axis=1), np.take_along_axis(right, order, axis=1)
 
 
 def _log_odds(shares: Doubles) -> Doubles:
-    return logit(np.clip(shares, 1e-12, 1 - 1e-6))  # type: ignore[no-any-return]
+    bounded = np.clip(shares, 1e-12, 1 - 1e-6)
+    return np.log(bounded / (1 - bounded))

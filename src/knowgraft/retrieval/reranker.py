@@ -1,88 +1,157 @@
-"""The small network that ranks a shortlist, and how it learns."""
+"""The small network that ranks a shortlist, and how it learns.
 
-import copy
+It is in NumPy, with its gradients written out, since importing torch would take longer than training it does.
+"""
+
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
 
-from knowgraft.models.batching import drawn_order
-from knowgraft.retrieval.search import Floats, slices
+from knowgraft.knowledge import Indices
+from knowgraft.retrieval.search import Floats, slices, softmax
 from knowgraft.retrieval.shortlists import Shortlists
-from knowgraft.runtime.seeding import seeded
-from knowgraft.training.loop import Schedule, train
+from knowgraft.runtime.ordering import drawn_order
 
 WIDTH = 64
 BATCH = 64
 DROPOUT = 0.2
 ABSENT = -1e4
+WARM_UP = 0.06
+_LARGEST_FEATURE = 8  # in standard deviations
+
+Weights = dict[str, Floats]
 
 
-class Reranker(nn.Module):
+@dataclass(frozen=True)
+class Reranker:
     """Scores each candidate in the light of the others, and then "none of these"."""
 
-    centre: Tensor
-    scale: Tensor
+    feature_names: tuple[str, ...]  # it reads these, wherever a shortlist has them
+    centre: Floats
+    scale: Floats
+    weights: Weights  # each layer's "NAME.weight", as (outputs, inputs), and "NAME.bias"
 
-    def __init__(self, feature_names: Sequence[str]) -> None:
-        """It reads the features of these names, wherever a shortlist has them."""
-        super().__init__()
-        self.feature_names = tuple(feature_names)
-        features = len(feature_names)
-        self.register_buffer("centre", torch.zeros(features))
-        self.register_buffer("scale", torch.ones(features))
-        self.read = nn.Linear(features, WIDTH)
-        self.attend = nn.Linear(WIDTH, 1)
-        self.context = nn.Linear(2 * WIDTH, WIDTH)
-        self.mix = nn.Linear(WIDTH, WIDTH)
-        self.score = nn.Linear(WIDTH, 1)
-        self.none = nn.Sequential(nn.Linear(2 * WIDTH, WIDTH), nn.SiLU(), nn.Linear(WIDTH, 1))
+    @classmethod
+    def untrained(cls, lists: Shortlists, seed: int) -> Reranker:
+        """Scaled to the features of these lists."""
+        random = np.random.default_rng(seed)
+        shapes = {
+            "read": (WIDTH, len(lists.feature_names)),
+            "attend": (1, WIDTH),
+            "context": (WIDTH, 2 * WIDTH),
+            "mix": (WIDTH, WIDTH),
+            "score": (1, WIDTH),
+            "none.0": (WIDTH, 2 * WIDTH),
+            "none.2": (1, WIDTH),
+        }
+        weights = {
+            f"{layer}.{part}": (random.uniform(-1, 1, size) / shape[1] ** 0.5).astype(np.float32)
+            for layer, shape in shapes.items()
+            for part, size in (("weight", shape), ("bias", shape[0]))
+        }
+        rows = lists.features[lists.filled]
+        return cls(lists.feature_names, rows.mean(axis=0), np.maximum(rows.std(axis=0), 0.1), weights)
 
-    def forward(self, features: Tensor, filled: Tensor, kept: Tensor | float = 1.0) -> Tensor:
-        """`kept` scales each query's features, for dropout."""
-        hidden = nn.functional.silu(self.read((features - self.centre).div_(self.scale).clamp_(-8, 8).mul_(kept)))
-        absent = ABSENT * ~filled[..., None]
-        favoured = (self.attend(hidden) + absent).softmax(1)
-        field = torch.cat([(hidden + absent).amax(1).clamp(min=-1), (favoured * hidden).sum(1)], 1)
-        hidden = hidden + nn.functional.silu(self.mix(hidden) + self.context(field)[:, None])
-        return torch.cat([(self.score(hidden) + absent)[..., 0], self.none(field)], 1)
-
-    def widened(self, lists: Shortlists) -> "Reranker":
+    def widened(self, lists: Shortlists) -> Reranker:
         """A copy that also reads the further features that these lists have. At first it gives them no weight."""
         names = tuple(name for name in lists.feature_names if name not in self.feature_names)
-        added = torch.from_numpy(lists.features_named(names)).flatten(0, -2).float()
-        wider = copy.deepcopy(self)
-        wider.feature_names += names
-        wider.centre = torch.cat([self.centre, added.mean(0)])
-        wider.scale = torch.cat([self.scale, added.std(0, correction=0) / 2 + 1e-3])
-        wider.read.weight = nn.Parameter(nn.functional.pad(self.read.weight.detach(), (0, added.shape[1])))
-        wider.read.in_features += added.shape[1]
-        return wider
+        added = lists.features_named(names).reshape(-1, len(names))
+        return Reranker(
+            self.feature_names + names,
+            np.concatenate([self.centre, added.mean(axis=0)]),
+            np.concatenate([self.scale, added.std(axis=0) / 2 + 1e-3]),
+            self.weights | {"read.weight": np.pad(self.weights["read.weight"], ((0, 0), (0, len(names))))},
+        )
 
     def logits(self, lists: Shortlists) -> Floats:
         """(queries, places + 1)."""
-        if not len(lists):
-            return np.zeros((0, lists.filled.shape[1] + 1), np.float32)
-        with torch.inference_mode():
-            return torch.cat([self(*self.inputs(lists[rows])) for rows in slices(len(lists), 256)]).numpy()
+        parts = [
+            ForwardPass(self.weights, self.inputs(lists[rows]), lists.filled[rows]).logits
+            for rows in slices(len(lists), 64)
+        ]
+        return np.concatenate(parts) if parts else np.zeros((0, lists.filled.shape[1] + 1), np.float32)
 
-    def inputs(self, lists: Shortlists) -> tuple[Tensor, Tensor]:
-        return torch.from_numpy(lists.features_named(self.feature_names)), torch.from_numpy(lists.filled)
+    def inputs(self, lists: Shortlists) -> Floats:
+        features = lists.features_named(self.feature_names) - self.centre
+        features /= self.scale
+        return np.clip(features, -_LARGEST_FEATURE, _LARGEST_FEATURE, out=features)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Its weights, and the names of its features, a line each."""
         names = np.frombuffer("\n".join(self.feature_names).encode(), np.uint8)
-        return {part: weight.numpy() for part, weight in self.state_dict().items()} | {"feature_names": names}
+        return self.weights | {"centre": self.centre, "scale": self.scale, "feature_names": names}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Reranker":
-        with seeded(0):  # or its first weights would be drawn from the caller's generator
-            reranker = cls(arrays["feature_names"].tobytes().decode().split("\n"))
-        reranker.load_state_dict({part: torch.from_numpy(arrays[part]) for part in reranker.state_dict()})
-        return reranker
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Reranker:
+        names = tuple(arrays["feature_names"].tobytes().decode().split("\n"))
+        weights = {name: arrays[name] for name in sorted(arrays) if "." in name}
+        return cls(names, arrays["centre"], arrays["scale"], weights)
+
+
+class ForwardPass:
+    """The logits of some lists, and what their gradients need."""
+
+    def __init__(self, weights: Weights, inputs: Floats, filled: NDArray[np.bool_]) -> None:
+        self._weights = weights
+        self._read: dict[str, Floats] = {}  # by each layer
+        self._gates: dict[str, tuple[Floats, Floats]] = {}
+        absent = np.float32(ABSENT) * ~filled
+        self._hidden = hidden = self._silu("read", self._linear("read", inputs))
+        self._favoured = softmax(self._linear("attend", hidden)[..., 0] + absent)
+        self._present = hidden + absent[..., None]
+        self._highest = np.maximum(self._present.max(axis=1), -1)
+        field = np.hstack([self._highest, (self._favoured[:, None] @ hidden)[:, 0]])
+        mixed = self._linear("mix", hidden) + self._linear("context", field)[:, None]
+        scores = self._linear("score", hidden + self._silu("mix", mixed))[..., 0] + absent
+        none = self._linear("none.2", self._silu("none.0", self._linear("none.0", field)))
+        self.logits: Floats = np.hstack([scores, none])
+
+    def gradients(self, right: NDArray[np.bool_]) -> Weights:
+        """Of the mean cross-entropy, with a list's right answers sharing its target equally."""
+        found: Weights = {}
+
+        def back(layer: str, slopes: Floats, goes_on: bool = True) -> Floats:
+            rows = slopes.reshape(-1, slopes.shape[-1])
+            read = self._read[layer]
+            found[f"{layer}.weight"] = rows.T @ read.reshape(len(rows), -1)
+            found[f"{layer}.bias"] = np.ones(len(rows), np.float32) @ rows
+            return np.dot(rows, self._weights[f"{layer}.weight"]).reshape(read.shape) if goes_on else slopes
+
+        logits = (softmax(self.logits) - right / right.sum(axis=1, keepdims=True, dtype=np.float32)) / len(right)
+        hidden = back("score", logits[:, :-1, None])
+        mixed = hidden * self._silu_slope("mix")
+        field = back("context", mixed.sum(axis=1))
+        field += back("none.0", back("none.2", logits[:, -1:]) * self._silu_slope("none.0"))
+        highest, mean = np.hsplit(field, 2)
+        favoured = (self._hidden @ mean[..., None])[..., 0]
+        attended = self._favoured * (favoured - np.vecdot(favoured, self._favoured)[:, None])
+        hidden += back("mix", mixed)
+        hidden += back("attend", attended[..., None])
+        hidden += self._favoured[..., None] * mean[:, None]
+        hidden += (self._present == self._highest[:, None]) * highest[:, None]
+        back("read", hidden * self._silu_slope("read"), goes_on=False)
+        return found
+
+    def _linear(self, layer: str, inputs: Floats) -> Floats:
+        self._read[layer] = inputs
+        outputs: Floats = inputs.reshape(-1, inputs.shape[-1]) @ self._weights[f"{layer}.weight"].T
+        outputs += self._weights[f"{layer}.bias"]
+        return outputs.reshape(*inputs.shape[:-1], -1)
+
+    def _silu(self, layer: str, inputs: Floats) -> Floats:
+        gate = np.tanh(inputs / 2)  # the sigmoid by way of exp would overflow
+        gate += 1
+        gate /= 2
+        outputs: Floats = inputs * gate
+        self._gates[layer] = gate, outputs
+        return outputs
+
+    def _silu_slope(self, layer: str) -> Floats:
+        gate, outputs = self._gates[layer]
+        return gate + outputs * (1 - gate)
 
 
 def with_none(right: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -90,33 +159,53 @@ def with_none(right: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return np.column_stack([right, ~right.any(axis=1)])
 
 
-def list_loss(logits: Tensor, right: Tensor) -> Tensor:
-    """Cross-entropy, with the right answers sharing the target equally."""
-    return -((logits.log_softmax(1) * right).sum(1) / right.sum(1)).mean()
+@dataclass(frozen=True)
+class TrainingLists:
+    """Shortlists as one ranker reads them, with their answers."""
+
+    inputs: Floats
+    filled: NDArray[np.bool_]
+    right: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, start: Reranker, lists: Shortlists, right: NDArray[np.bool_], width: int = 0) -> TrainingLists:
+        """With a `width`, only the right candidates and their closest rivals stay. The rest would teach little."""
+        if width:
+            places = np.argsort(-(start.logits(lists)[:, :-1] - ABSENT * right), axis=1, kind="stable")[:, :width]
+            lists = lists.narrowed(places)
+            right = np.take_along_axis(right, places, axis=1)
+        return cls(np.ascontiguousarray(start.inputs(lists)), lists.filled, with_none(right))
+
+    @classmethod
+    def joined(cls, parts: Sequence[TrainingLists]) -> TrainingLists:
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in ("inputs", "filled", "right")))
 
 
 def train_reranker(
-    start: Reranker,
-    lists: Shortlists,
-    right: NDArray[np.bool_],
-    rows: NDArray[np.int64],
-    steps: int,
-    rate: float,
-    seed: int,
+    start: Reranker, lists: TrainingLists, rows: Indices, steps: int, rate: float, seed: int
 ) -> Reranker:
-    """A copy of the ranker, trained on the given rows."""
-    ranker = copy.deepcopy(start)
-    targets = torch.from_numpy(with_none(right))
+    """A copy of the ranker, trained on the given rows by Adam (Kingma and Ba 2015)."""
     if not len(rows) or not steps:
-        return ranker
+        return start
     random = np.random.default_rng(seed)
-    order = rows[drawn_order(len(rows), steps * BATCH, random)]
-
-    def loss_at(step: int) -> Tensor:
-        batch = order[step * BATCH : (step + 1) * BATCH]
+    batches = rows[drawn_order(len(rows), steps * BATCH, random)].reshape(steps, BATCH)
+    flat = np.concatenate([weight.ravel() for weight in start.weights.values()])
+    views = np.split(flat, np.cumsum([weight.size for weight in start.weights.values()])[:-1])
+    weights = {
+        name: view.reshape(weight.shape) for (name, weight), view in zip(start.weights.items(), views, strict=True)
+    }
+    mean = np.zeros_like(flat)
+    square = np.zeros_like(flat)
+    for step, batch in enumerate(batches, 1):
+        inputs = lists.inputs[batch]
         # No one feature may be leaned on, since the next taxonomy may be worded another way.
-        kept = torch.from_numpy(random.random((BATCH, 1, len(ranker.scale)), np.float32) >= DROPOUT) / (1 - DROPOUT)
-        return list_loss(ranker(*ranker.inputs(lists[batch]), kept), targets[batch])
-
-    train([(list(ranker.parameters()), rate)], loss_at, None, Schedule(steps))
-    return ranker
+        inputs *= (random.random((BATCH, 1, inputs.shape[2]), np.float32) >= DROPOUT) / np.float32(1 - DROPOUT)
+        gradients = ForwardPass(weights, inputs, lists.filled[batch]).gradients(lists.right[batch])
+        gradient = np.concatenate([gradients[name].ravel() for name in weights])
+        gradient /= max(1.0, float(np.linalg.norm(gradient)))
+        mean += 0.1 * (gradient - mean)
+        square += 0.001 * (gradient**2 - square)
+        done = (step - 0.5) / steps
+        size = rate * min(done / WARM_UP, (1 - done) / (1 - WARM_UP)) * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
+        flat -= size * mean / (np.sqrt(square) + 1e-9)
+    return replace(start, weights=weights)

@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.special import log_softmax
 
 from knowgraft.knowledge import Indices
 from knowgraft.retrieval.search import Floats, pick, spread
@@ -21,20 +19,22 @@ Feature = tuple[str, Floats]
 class Shortlists:
     candidates: Indices  # (queries, places)
     filled: NDArray[np.bool_]  # which places hold a candidate
-    features: NDArray[np.float16]  # (queries, places, features)
+    features: Floats  # (queries, places, features)
     queries: Indices
     feature_names: tuple[str, ...]
 
     @classmethod
     def of(
         cls, candidates: Indices, filled: NDArray[np.bool_], features: Iterable[Feature], queries: Indices
-    ) -> "Shortlists":
+    ) -> Shortlists:
         names, columns = zip(*features, strict=True)
-        stacked = torch.from_numpy(np.stack(np.broadcast_arrays(*columns), dtype=np.float32))
-        return cls(candidates, filled, stacked.permute(1, 2, 0).half().contiguous().numpy(), queries, names)
+        stacked = np.empty((len(names), *candidates.shape), np.float32)
+        for index, column in enumerate(columns):
+            stacked[index] = column
+        return cls(candidates, filled, np.moveaxis(stacked, 0, -1), queries, names)
 
     @classmethod
-    def joined(cls, parts: "Sequence[Shortlists]") -> "Shortlists":
+    def joined(cls, parts: Sequence[Shortlists]) -> Shortlists:
         return cls(
             np.concatenate([part.candidates for part in parts]),
             np.concatenate([part.filled for part in parts]),
@@ -46,17 +46,24 @@ class Shortlists:
     def __len__(self) -> int:
         return len(self.candidates)
 
-    def __getitem__(self, rows: Indices | slice | NDArray[np.bool_]) -> "Shortlists":
+    def __getitem__(self, rows: Indices | slice | NDArray[np.bool_]) -> Shortlists:
         return Shortlists(
             self.candidates[rows], self.filled[rows], self.features[rows], self.queries[rows], self.feature_names
         )
 
-    def adding(self, features: Iterable[Feature]) -> "Shortlists":
+    def narrowed(self, places: Indices) -> Shortlists:
+        """With only the candidates in these places of each list."""
+        cells = np.arange(len(self))[:, None], places
+        return replace(
+            self, candidates=self.candidates[cells], filled=self.filled[cells], features=self.features[cells]
+        )
+
+    def adding(self, features: Iterable[Feature]) -> Shortlists:
         names, columns = zip(*features, strict=True)
-        wider = np.dstack([self.features, *columns]).astype(np.float16)
+        wider = np.dstack([self.features, *columns]).astype(np.float32, copy=False)
         return replace(self, features=wider, feature_names=(*self.feature_names, *names))
 
-    def features_named(self, names: tuple[str, ...]) -> NDArray[np.float16]:
+    def features_named(self, names: tuple[str, ...]) -> Floats:
         if names == self.feature_names:
             return self.features
         columns = {name: column for column, name in enumerate(self.feature_names)}
@@ -77,14 +84,22 @@ class RerankedLists:
     logits: Floats  # one column more than the candidates: the last is for none of them
 
     @classmethod
-    def of(cls, parts: Iterable[Shortlists], logits: Callable[[Shortlists], Floats]) -> "RerankedLists":
+    def of(cls, parts: Iterable[Shortlists], logits: Callable[[Shortlists], Floats]) -> RerankedLists:
         """The features of only one part are in memory at a time."""
-        columns = zip(*((part.candidates, part.filled, logits(part)) for part in parts), strict=True)
+        return cls.joined([cls(part.candidates, part.filled, logits(part)) for part in parts])
+
+    @classmethod
+    def joined(cls, parts: Sequence[RerankedLists]) -> RerankedLists:
+        columns = zip(*((part.candidates, part.filled, part.logits) for part in parts), strict=True)
         return cls(*map(np.concatenate, columns))
+
+    def __getitem__(self, rows: Indices | NDArray[np.bool_]) -> RerankedLists:
+        return RerankedLists(self.candidates[rows], self.filled[rows], self.logits[rows])
 
     @property
     def log_probabilities(self) -> NDArray[np.float64]:
-        return log_softmax(self.logits.astype(np.float64), axis=1)  # type: ignore[no-any-return]
+        shifted = self.logits.astype(np.float64) - self.logits.max(axis=1, keepdims=True)
+        return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 
     @cached_property
     def probabilities(self) -> NDArray[np.float64]:

@@ -11,12 +11,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from knowgraft.errors import KnowgraftError
 
-T = TypeVar("T")
-R = TypeVar("R")
 # The others may wait this long while the first indexes or saves. A process that dies is noticed at once.
 PATIENCE = timedelta(hours=24)
 LOST = (
@@ -108,7 +106,7 @@ def single_process() -> Any:
     return _as(None)
 
 
-def gather(value: T) -> list[T]:
+def gather[T](value: T) -> list[T]:
     """Every process's value, in order."""
     if world_size() == 1:
         return [value]
@@ -120,7 +118,7 @@ def gather(value: T) -> list[T]:
         raise ProcessLostError(LOST) from error
 
 
-def _attempted(job: Callable[[], R]) -> tuple[Any, KnowgraftError | None]:
+def _attempted[R](job: Callable[[], R]) -> tuple[Any, KnowgraftError | None]:
     """Bad input that one process meets must stop them all, with its message."""
     try:
         with single_process():
@@ -137,7 +135,7 @@ def _results(attempts: list[tuple[Any, KnowgraftError | None]]) -> list[Any]:
     return [result for result, _ in attempts]
 
 
-def sharded_map(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def sharded_map[T, R](work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`work` on every item. The items are dealt out in turn, and all processes get all the results."""
     if (count := world_size()) == 1:
         return list(map(work, items))
@@ -146,7 +144,7 @@ def sharded_map(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return [shares[index % count][index // count] for index in range(len(items))]
 
 
-def chunked_map(work: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> list[R]:
+def chunked_map[T, R](work: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> list[R]:
     """For work that is quicker on neighbouring items together: each process takes one stretch."""
     parts = [
         items[index * len(items) // world_size() : (index + 1) * len(items) // world_size()]
@@ -155,13 +153,13 @@ def chunked_map(work: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> l
     return [result for results in sharded_map(work, [part for part in parts if part]) for result in results]
 
 
-def on_main_process(job: Callable[[], R]) -> R:
+def on_main_process[R](job: Callable[[], R]) -> R:
     """The first process runs it, once all have come this far, and all get its result."""
     gather(None)
     return sharded_map(lambda _: job(), [None])[0]
 
 
-def run_on_main_with_workers(job: Callable[[Callable[[Any], Any]], R], work: Callable[[Any], Any]) -> R:
+def run_on_main_with_workers[R](job: Callable[[Callable[[Any], Any]], R], work: Callable[[Any], Any]) -> R:
     """The first process runs `job` alone. Whenever that calls its argument, all run `work` on the value together."""
     if world_size() == 1:
         return job(work)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
 LIBRARIES = (
-    "gensim",
     "model2vec",
     "numpy",
+    "onnx",
+    "onnxruntime",
     "peft",
     "scikit-learn",
     "scipy",

@@ -1,6 +1,7 @@
 """A training run's whole state in one safetensors file."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,16 @@ class Checkpoint:
 
     def load(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         return distributed.on_main_process(self._load)
+
+    def recorded_settings(self) -> dict[str, Any]:
+        """Empty for a damaged file, which `load` refuses."""
+
+        def read() -> dict[str, Any]:
+            with suppress(SafetensorError, KeyError, TypeError, ValueError), safe_open(self.path, "pt") as file:
+                return dict(json.loads(file.metadata()["knowgraft"])["settings"])
+            return {}
+
+        return distributed.on_main_process(read)
 
     def _save(self, tensors: dict[str, Tensor], state: dict[str, Any]) -> None:
         record = json.dumps({"format_version": CHECKPOINT_FORMAT_VERSION, "settings": self.settings, "state": state})

@@ -36,8 +36,8 @@ class OutputDir:
         self.given = out
         self.folder = check_output(out, overwrite=True, folder=True)
         self._checkpoints = self.folder.with_name(self.folder.name + ".checkpoint")
-        self.resuming = resume and bool(self._checkpoint_files())
-        if self._checkpoint_files() and not (resume or overwrite):
+        self.resuming = resume and bool(self.checkpoint_files())
+        if self.checkpoint_files() and not (resume or overwrite):
             raise KnowgraftError(
                 f"{self._checkpoints} holds an unfinished run. "
                 "Pass `resume=True` to go on, or `overwrite=True` to start again."
@@ -50,7 +50,7 @@ class OutputDir:
         name = f"seed-{seed}" if stage is None else f"seed-{seed}-stage-{stage}"
         return self._checkpoints / f"{name}.safetensors"
 
-    def _checkpoint_files(self) -> list[Path]:
+    def checkpoint_files(self) -> list[Path]:
         return [file for file in self._checkpoints.glob("seed-*") if _CHECKPOINT_NAME.fullmatch(file.name)]
 
     @contextmanager
@@ -59,7 +59,7 @@ class OutputDir:
         try:
             yield
         except KnowgraftError as error:
-            if not self._checkpoint_files():
+            if not self.checkpoint_files():
                 raise
             raise KnowgraftError(
                 f"{error} The training is kept in {self._checkpoints}: run it again with `resume=True` to go on."
@@ -71,7 +71,7 @@ class OutputDir:
         distributed.on_main_process(self._clear_checkpoints)
 
     def _clear_checkpoints(self) -> None:
-        for file in self._checkpoint_files():
+        for file in self.checkpoint_files():
             file.unlink()
         remove_scratch(self._checkpoints)
         if self._checkpoints.is_dir() and not any(self._checkpoints.iterdir()):
@@ -81,5 +81,5 @@ class OutputDir:
 def _was_interrupted(folder: Path) -> bool:
     try:
         return bool(json.loads((folder / METADATA_FILE).read_bytes())["interrupted"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return False

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from threading import Event
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from knowgraft.models import ModelOptions, ModelSource, resolve_model
 from knowgraft.output import StrPath
@@ -23,9 +23,6 @@ if TYPE_CHECKING:
     from knowgraft.models.backbone import Backbone
     from knowgraft.training.checkpoints import Checkpoint
     from knowgraft.training.objective import Objective
-
-Outcome = TypeVar("Outcome")
-Model = TypeVar("Model")
 
 
 class TrainingRun:
@@ -51,6 +48,8 @@ class TrainingRun:
     ) -> None:
         self.config = pick(TrainingConfig, keywords)
         self.options = pick(ModelOptions, keywords)
+        if self.options.precision == "int8":
+            self.options.check_int8(trains=True)
         self.seeds = range(seed, seed + self.config.seeds)
         self.progress = progress
         self.interrupted = False
@@ -81,12 +80,20 @@ class TrainingRun:
         with deferred_interrupt() as self._interrupt:
             yield
 
+    def resumed_settings(self) -> dict[str, Any]:
+        """The identity of the run that is resumed. Empty for a new run."""
+        from knowgraft.training.checkpoints import Checkpoint
+
+        if not (self._output and self._output.resuming):
+            return {}
+        return Checkpoint(self._output.checkpoint_files()[0], {}).recorded_settings()
+
     def should_stop(self) -> bool:
         """Ask before starting more work: whether any process has had a Ctrl-C."""
         self.interrupted |= any(distributed.gather(self._interrupt.is_set()))
         return self.interrupted
 
-    def best_of_seeds(
+    def best_of_seeds[Outcome, Model](
         self, train_seed: Callable[[int], tuple[Outcome, Model]], dev_score: Callable[[Outcome], float]
     ) -> tuple[list[Outcome], Outcome, Model]:
         """Every seed's outcome; and the best on dev, with its model, which is the only one that stays in memory."""
@@ -105,10 +112,10 @@ class TrainingRun:
 
     def fit(
         self,
-        objective: "Objective",
+        objective: Objective,
         stage: int | None = None,
         share_of_time: float = 1.0,
-        checkpoint: "Checkpoint | None" = None,
+        checkpoint: Checkpoint | None = None,
     ) -> TrainingLog:
         """Train, or go on training, one objective.
 
@@ -132,8 +139,8 @@ class TrainingRun:
 
     def save(
         self,
-        backbone: "Backbone",
-        head: "nn.Module | None",
+        backbone: Backbone,
+        head: nn.Module | None,
         seed: int,
         card: ModelCard,
         metadata: Mapping[str, Any],

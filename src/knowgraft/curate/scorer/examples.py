@@ -7,12 +7,11 @@ from numpy.typing import NDArray
 
 from knowgraft.curate.scorer.induction import learn_rounds
 from knowgraft.curate.scorer.terms import Terms
-from knowgraft.curate.scorer.tuned import TUNED
 from knowgraft.curate.scorer.weights import ROUNDS, Arrays, arrays_of, learned_once, prior, ranker_in
 from knowgraft.knowledge import Taxonomy
 from knowgraft.models import Embedder
 from knowgraft.progress import Progress
-from knowgraft.retrieval.reranker import BATCH, Reranker, train_reranker
+from knowgraft.retrieval.reranker import BATCH, Reranker, TrainingLists, train_reranker
 from knowgraft.retrieval.shortlists import Shortlists
 
 MAX_EXAMPLES = 12_000
@@ -28,7 +27,10 @@ def learn_from(examples: Taxonomy, embedder: Embedder, progress: Progress) -> Ar
 
     def tuned(name: str, lists: Shortlists, right: NDArray[np.bool_]) -> Reranker:
         steps = EPOCHS * len(lists) // BATCH
-        return train_reranker(ranker_in(prior(), name), lists, right, np.arange(len(lists)), steps, RATE, embedder.seed)
+        start = ranker_in(prior(), name)
+        return train_reranker(
+            start, TrainingLists.of(start, lists, right), np.arange(len(lists)), steps, RATE, embedder.seed
+        )
 
     def learn() -> Arrays:
         members = list(_training_trees(examples, embedder.seed))
@@ -39,6 +41,8 @@ def learn_from(examples: Taxonomy, embedder: Embedder, progress: Progress) -> Ar
         small = [(tree.listed, score) for tree, score in zip(trees, scores, strict=True) if len(tree) <= SMALL]
         learned = arrays_of(rankers)
         if len(used) >= MIN_TO_TUNE_MODEL and small and embedder.layered_encoder:
+            from knowgraft.curate.scorer.tuned import TUNED
+
             for kind in TUNED:
                 learned |= kind(embedder).learn(small, progress)
         return learned

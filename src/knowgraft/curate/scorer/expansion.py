@@ -1,27 +1,39 @@
 """Score parents within a hierarchy that is known, having learned from its own edges."""
 
+from dataclasses import astuple, fields
 from functools import cached_property
 
 import numpy as np
 
 from knowgraft.curate.scorer.features import FeatureExtractor
+from knowgraft.curate.scorer.generality import Generality
 from knowgraft.curate.scorer.signals import Signals
 from knowgraft.curate.scorer.structure import Structure
 from knowgraft.curate.scorer.terms import Terms
 from knowgraft.curate.scorer.weights import KNOWN, Arrays, arrays_of, learned_once, prior, ranker_in
-from knowgraft.knowledge import Indices
+from knowgraft.knowledge import Indices, Taxonomy
 from knowgraft.models import Embedder
 from knowgraft.progress import Progress, no_progress
 from knowgraft.retrieval.calibration import Calibration, HeldOutScores
-from knowgraft.retrieval.reranker import ABSENT, BATCH, train_reranker, with_none
+from knowgraft.retrieval.reranker import ABSENT, BATCH, Reranker, TrainingLists, train_reranker
 from knowgraft.retrieval.search import Floats
 from knowgraft.retrieval.shortlists import RerankedLists, Shortlists
+from knowgraft.runtime.threads import threaded_map
 
 FOLDS = 5
-MAX_EXAMPLES = 6000
+# Twice as many add under half a point, so they are taken only where all concepts are described anyway.
+MAX_EXAMPLES = 3000
 EPOCHS = 8
 RATE = 2e-3
-MAX_STEPS = 400
+# Many examples get fewer and larger steps, on their hardest candidates. On dev, that is as accurate.
+MAX_STEPS = 120
+MAX_RATE = 8e-3
+TRAINING_WIDTH = 24
+
+
+def reads_openings(taxonomy: Taxonomy) -> bool:
+    """Their vectors are a third of the embedding. With this many edges to learn from, a ranker does as well without."""
+    return len(taxonomy.edges) < 2000
 
 
 def blind_to_own_edges(
@@ -37,65 +49,109 @@ def blind_to_own_edges(
 class ExpansionScorer:
     """One ranker for each fold, trained on the other folds. A new term gets their mean."""
 
-    def __init__(self, terms: Terms, embedder: Embedder, progress: Progress = no_progress) -> None:
+    def __init__(
+        self, terms: Terms, embedder: Embedder, progress: Progress = no_progress, will_score_own: bool = False
+    ) -> None:
+        """With `will_score_own`, learning shares its search for neighbours with `score_own`."""
         self.terms = terms
         self.structure = Structure.of(terms.listed)
         self.progress = progress
         self.embedder = embedder
-        self.turns = np.random.default_rng(embedder.seed).permutation(len(terms))
-        self.folds = self.turns % FOLDS
-        self.learned = learned_once(lambda: self._learn(embedder.seed), embedder, KNOWN, terms.listed.digest)
+        turns = np.random.default_rng(embedder.seed).permutation(len(terms))
+        self._folds = turns % FOLDS
+        self._examples = np.flatnonzero(turns < MAX_EXAMPLES * (2 if will_score_own else 1))
+        self._searches_all = will_score_own or len(self._examples) == len(terms)
+        identity = KNOWN, terms.listed.digest, terms.precision, terms.backend, self._searches_all, len(self._examples)
+        self.learned = learned_once(self._learn, embedder, *identity)
         self.rankers = [ranker_in(self.learned, f"fold {fold}") for fold in range(FOLDS)]
-        self._leaves = self.learned["leaves"], self.learned["right"] > 0
-        self.calibration = Calibration.fitted(*self._leaves)
+        self.calibration = Calibration(*self.learned["calibration"].tolist())
 
     @cached_property
     def own_signals(self) -> Signals:
         return blind_to_own_edges(self.terms, self.structure, progress=self.progress)
 
-    def _learn(self, seed: int) -> Arrays:
+    def _learn(self) -> Arrays:
         taxonomy = self.terms.listed
-        examples = np.flatnonzero(self.turns < MAX_EXAMPLES)
-        whole = len(examples) == len(taxonomy)
-        signals = self.own_signals if whole else blind_to_own_edges(self.terms, self.structure, examples, self.progress)
-        lists = Shortlists.joined(list(FeatureExtractor(signals, self.structure).shortlists()))
-        right = lists.among(self.structure.parents[examples])
-        folds = self.folds[examples]
+        examples = self._examples
+        if self._searches_all:
+            signals = self.own_signals
+            rows = examples
+        else:
+            signals = blind_to_own_edges(self.terms, self.structure, examples, self.progress)
+            rows = np.arange(len(examples))
+        assert signals.own is not None
         start = ranker_in(prior(), KNOWN)
-        rankers = {}
-        logits = np.zeros(with_none(right).shape, np.float32)
-        for fold in range(FOLDS):
-            self.progress("Learning", fold, FOLDS)
-            rows = np.flatnonzero(folds != fold)
-            rankers[f"fold {fold}"] = ranker = train_reranker(
-                start, lists, right, rows, min(EPOCHS * len(rows) // BATCH, MAX_STEPS), RATE, seed
-            )
-            logits[folds == fold] = ranker.logits(lists[folds == fold])
-        self.progress("Learning", 1, 1)
+        parts = []
+        rights = []
+        narrowed = []
+        for part in FeatureExtractor(signals, self.structure).shortlists(queries=rows):
+            parts.append(part)
+            rights.append(part.among(self.structure.parents[signals.own[part.queries]]))
+            narrowed.append(TrainingLists.of(start, part, rights[-1], TRAINING_WIDTH))
+            self.progress("Reading the edges", sum(map(len, parts)), len(rows))
+        lists = TrainingLists.joined(narrowed)
+
+        def trained(fold: int) -> Reranker:
+            others = np.flatnonzero(self._folds[examples] != fold)
+            steps = EPOCHS * len(others) // BATCH
+            rate = min(RATE * max(1, steps / MAX_STEPS), MAX_RATE)
+            return train_reranker(start, lists, others, min(steps, MAX_STEPS), rate, self.embedder.seed)
+
+        self.rankers = []
+        for ranker in threaded_map(trained, range(FOLDS)):
+            self.rankers.append(ranker)
+            self.progress("Learning", len(self.rankers), FOLDS)
+        scores = RerankedLists.of(parts, lambda part: self._held_out_logits(part, signals))
+        right = np.concatenate(rights)
         leaves = np.array([not taxonomy.children[index] and bool(taxonomy.parents[index]) for index in examples])
-        found = {"leaves": logits[leaves], "right": right[leaves], "closeness": signals.closeness}
-        return arrays_of(rankers) | {name: np.asarray(values, np.float32) for name, values in found.items()}
+        judged = scores.logits[leaves], right[leaves]
+        return arrays_of({f"fold {fold}": ranker for fold, ranker in enumerate(self.rankers)}) | {
+            "candidates": scores.candidates,
+            "filled": scores.filled,
+            "logits": scores.logits,
+            "right": right,
+            **{f"traits/{name}": values for name, values in vars(signals.pool_traits).items()},
+            "closeness": signals.closeness[rows],
+            "calibration": np.array(astuple(Calibration.fitted(*judged))),
+            "held out": np.array(astuple(HeldOutScores.of(*judged)) if leaves.any() else ()),
+        }
 
     def held_out(self) -> HeldOutScores | None:
-        return HeldOutScores.of(*self._leaves) if len(self._leaves[0]) else None
+        figures = self.learned["held out"].tolist()
+        return HeldOutScores(int(figures[0]), *figures[1:]) if figures else None
+
+    def signals_of(self, queries: Terms) -> Signals:
+        traits = Generality(*(self.learned[f"traits/{field.name}"] for field in fields(Generality)))
+        return Signals(queries, self.terms, progress=self.progress, pool_traits=traits)
 
     def score_new(self, signals: Signals) -> RerankedLists:
         def logits(lists: Shortlists) -> Floats:
-            return np.mean([ranker.logits(lists) for ranker in self.rankers], axis=0)  # type: ignore[no-any-return]
+            return np.mean([ranker.logits(lists) for ranker in self.rankers], axis=0)
 
         return RerankedLists.of(FeatureExtractor(signals, self.structure).shortlists(), logits)
 
     def score_own(self) -> RerankedLists:
         """Every concept, by the ranker that did not train on it, with its own parents among the candidates."""
+        learned = RerankedLists(*(self.learned[name] for name in ("candidates", "filled", "logits")))
+        # Learning has scored those examples whose parents were all on their lists anyway.
+        is_done = self.learned["right"].sum(axis=1) == np.diff(self.structure.parents.indptr)[self._examples]
+        done = self._examples[is_done]
+        rest = np.setdiff1d(np.arange(len(self.terms)), done)
+        if not len(rest):
+            return learned
 
         def logits(lists: Shortlists) -> Floats:
-            folds = self.folds[lists.queries]
-            self.progress("Ranking", int(lists.queries[-1]) + 1, len(self.folds))
-            found = np.full((len(lists), lists.filled.shape[1] + 1), ABSENT, np.float32)
-            for fold in np.unique(folds):
-                found[folds == fold] = self.rankers[fold].logits(lists[folds == fold])
-            return found
+            self.progress("Ranking", int(np.searchsorted(rest, lists.queries[-1])) + 1, len(rest))
+            return self._held_out_logits(lists, self.own_signals)
 
-        return RerankedLists.of(
-            FeatureExtractor(self.own_signals, self.structure).shortlists(self.structure.parents), logits
-        )
+        lists = FeatureExtractor(self.own_signals, self.structure).shortlists(self.structure.parents, queries=rest)
+        both = RerankedLists.joined([learned[is_done], RerankedLists.of(lists, logits)])
+        return both[np.argsort(np.concatenate([done, rest]))]
+
+    def _held_out_logits(self, lists: Shortlists, signals: Signals) -> Floats:
+        assert signals.own is not None
+        folds = self._folds[signals.own[lists.queries]]
+        found = np.full((len(lists), lists.filled.shape[1] + 1), ABSENT, np.float32)
+        for fold in np.unique(folds):
+            found[folds == fold] = self.rankers[fold].logits(lists[folds == fold])
+        return found

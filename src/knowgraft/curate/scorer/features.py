@@ -9,17 +9,17 @@ from functools import cached_property
 from itertools import chain, product
 
 import numpy as np
-import torch
 from scipy.sparse import csr_array
-from scipy.stats import rankdata
 
 from knowgraft.curate.scorer.candidates import CandidateSearch
+from knowgraft.curate.scorer.centres import SUMS, Centres
 from knowgraft.curate.scorer.generality import CENTRAL_NAMES, COUNTED_MENTIONS, SHAPE_NAMES
 from knowgraft.curate.scorer.signals import SEARCHES
 from knowgraft.curate.scorer.terms import FULL, NAME, VIEWS
 from knowgraft.knowledge import Indices
-from knowgraft.retrieval.search import Floats, largest, pick
+from knowgraft.retrieval.search import Floats, dense_dots, largest, pick, sparse_dots, unit
 from knowgraft.retrieval.shortlists import Feature, Shortlists
+from knowgraft.runtime.threads import threaded_map
 
 # The query's words, and the candidate's.
 OVERLAPS = (
@@ -39,7 +39,6 @@ OVERLAPS = (
 )
 
 
-_SUMS = ("children's names", "children", "branch", "ancestors")
 _RANKED_BY = (
     *(f"times {kind}" for kind in COUNTED_MENTIONS),
     "all mentions",
@@ -50,23 +49,31 @@ _RANKED_BY = (
 
 
 class FeatureExtractor(CandidateSearch):
-    def shortlists(self, wanted: csr_array | None = None, only_wanted: bool = False) -> Iterator[Shortlists]:
-        """Some queries at a time. The candidates in `wanted` are on the lists whatever retrieval finds."""
-        for rows, weights, votes in self._parts():
-            merit = self._merit(rows, weights, votes)
-            if wanted is not None:
-                merit = wanted[rows] if only_wanted else merit + 1000 * (wanted[rows] > 0)
+    def shortlists(
+        self, wanted: csr_array | None = None, only_wanted: bool = False, queries: Indices | None = None
+    ) -> Iterator[Shortlists]:
+        """Of all queries, or of these, some at a time. The candidates in `wanted` are on the lists in any case."""
+
+        def described(rows: Indices) -> Shortlists:
+            weights, votes = self._weights_and_votes(rows)
+            merit = wanted[rows] if wanted is not None and only_wanted else self._merit(rows, weights, votes)
+            if wanted is not None and not only_wanted:
+                merit = merit + 1000 * (wanted[rows] > 0)
             values, candidates = largest(self.signals.visible(merit, rows), self.width)
             features = chain(
                 self._neighbours(candidates, weights, votes),
                 self._words(rows, candidates),
-                self._cosines(rows, candidates),
-                self._centres(rows, candidates),
+                self._vectors(rows, candidates),
                 self._generality(rows, candidates),
                 self._position(rows, candidates),
                 self._guesses(rows, candidates),
             )
-            yield Shortlists.of(candidates, values > 0, features, np.arange(rows.start, rows.stop))
+            return Shortlists.of(candidates, values > 0, features, rows)
+
+        parts = self._parts(queries)
+        # The first goes alone, and computes all that the others share.
+        yield from map(described, parts[:1])
+        yield from threaded_map(described, parts[1:])
 
     def _neighbours(
         self, candidates: Indices, weights: dict[str, csr_array], votes: dict[str, csr_array]
@@ -89,69 +96,74 @@ class FeatureExtractor(CandidateSearch):
             for relative, share in shares.items():
                 yield f"vote: {signal}, on {relative}", np.arcsinh(40 * share)
 
-    def _words(self, rows: slice, candidates: Indices) -> Iterator[Feature]:
+    def _words(self, rows: Indices, candidates: Indices) -> Iterator[Feature]:
         for kind, matrix in self.signals.mentions.items():
             yield f"mention: query {kind} candidate", pick(matrix[rows], candidates)
         for kind, matrix in self.signals.mentioned.items():
             yield f"mention: candidate {kind} query", pick(matrix[rows], candidates)
-        distinct, places = np.unique(candidates, return_inverse=True)
-        held = {kind: csr_array(bags[1][distinct].T) for kind, bags in self.signals.bags.items()}
+        bags = self.signals.bags
+        overlaps: dict[tuple[str, str], tuple[Floats, Floats]] = {}
+        for kind in dict.fromkeys(kind for _, kind in OVERLAPS):
+            askers = [asked for asked, held in OVERLAPS if held == kind]
+            probes = [bags[asked][0][rows] for asked in askers]
+            products = sparse_dots(probes, bags[kind][1], candidates)
+            shares = (
+                sparse_dots([probe.sign() for probe in probes], self._squares[kind], candidates)
+                if kind in self._squares
+                else products
+            )
+            overlaps |= {(asked, kind): (products[index], shares[index]) for index, asked in enumerate(askers)}
         for asked, kind in OVERLAPS:
-            bag = self.signals.bags[asked][0][rows]
-            yield f"overlap: {asked} with {kind}", pick(bag @ held[kind], places)
-            if kind.startswith("name"):
-                yield f"overlap: share of {kind} in {asked}", pick(bag.sign() @ held[kind].power(2), places)
+            yield f"overlap: {asked} with {kind}", overlaps[asked, kind][0]
+            if kind in self._squares:
+                yield f"overlap: share of {kind} in {asked}", overlaps[asked, kind][1]
 
-    def _cosines(self, rows: slice, candidates: Indices) -> Iterator[Feature]:
+    @cached_property
+    def _squares(self) -> dict[str, csr_array]:
+        """Each word's share of a concept's name."""
+        return {kind: self.signals.bags[kind][1].power(2) for kind in ("name", "name stems")}
+
+    @cached_property
+    def _centres(self) -> Centres:
+        return Centres(self.signals.pool.vectors, self.structure)
+
+    def _vectors(self, rows: Indices, candidates: Indices) -> Iterator[Feature]:
         signals = self.signals
         structure = self.structure
         asked = signals.queries.vectors[rows]
-        cosines = torch.einsum("qvd,qkwd->vwqk", asked, signals.pool.vectors[torch.from_numpy(candidates)]).numpy()
-        yield from _named("cosine: {} to {}", product(VIEWS, VIEWS), cosines.reshape(-1, *candidates.shape))
+        branch = asked[:, FULL] if signals.own is None else self._centres.branches(signals.own[rows])
+        probes = np.concatenate([asked, unit(branch)[:, None]], axis=1)
+        cosines = dense_dots(probes, signals.pool.distinct_vectors, candidates)
+        cosines = np.broadcast_to(cosines, (len(cosines), len(VIEWS), *candidates.shape))
+        yield from _named("cosine: {} to {}", product(VIEWS, VIEWS), chain.from_iterable(cosines[: len(VIEWS)]))
         for search, views in SEARCHES.items():
             yield f"cosine: behind the nearest, {search}", cosines[views] - signals.nearest[search][rows, None]
-        above = signals.pool.vectors[torch.from_numpy(structure.main_parents[candidates]), FULL]
-        to_parent = torch.einsum("qvd,qkd->vqk", asked, above).numpy() * structure.rootedness[candidates]
-        yield from _named("cosine: {} to its parent", VIEWS, to_parent)
+        to_parent = np.zeros((len(VIEWS), *candidates.shape), np.float32)
+        if structure.parents.nnz:
+            to_parent = dense_dots(asked, signals.pool.vectors[:, FULL, None], structure.main_parents[candidates])[:, 0]
+        yield from _named("cosine: {} to its parent", VIEWS, to_parent * structure.rootedness[candidates])
+        yield from self._to_centres(rows, candidates, probes, np.linalg.norm(branch, axis=1), cosines[:, FULL])
 
-    @cached_property
-    def _views(self) -> list[Floats]:
-        return [self.signals.pool.vectors[:, view].contiguous().numpy() for view in (NAME, FULL)]
-
-    def _sums(self, concepts: Indices) -> torch.Tensor:
-        """(*concepts, `_SUMS`, dimensions)."""
-        distinct, places = np.unique(concepts, return_inverse=True)
-        names, texts = self._views
-        children = self.structure.children[distinct]
-        branches = self.structure.branches[distinct]
-        ancestors = self.structure.ancestors[distinct]
-        sums = children @ names, children @ texts, branches @ texts, ancestors @ texts + texts[distinct]
-        return torch.from_numpy(np.stack(sums, axis=1))[torch.from_numpy(places)]
-
-    def _centres(self, rows: slice, candidates: Indices) -> Iterator[Feature]:
-        """Cosines to the mean vectors of the candidate's relatives."""
-        signals = self.signals
-        asked = signals.queries.vectors[rows]
-        sums = self._sums(candidates)
-        branch = asked[:, FULL] if signals.own is None else self._sums(signals.own[rows])[:, 2]
+    def _to_centres(
+        self, rows: Indices, candidates: Indices, probes: Floats, branch_lengths: Floats, with_texts: Floats
+    ) -> Iterator[Feature]:
+        """Cosines to the mean vectors of the candidate's relatives. The probes are the query's views and branch."""
+        products, squares, like_children = self._centres.products(probes, candidates, with_texts)
         own_edge = self._own_at(self.structure.parents, rows, candidates)
-        own_line = self._own_at(self.structure.ancestors, rows, candidates)
-        for index, share, own in ((0, own_edge, asked[:, NAME]), (1, own_edge, asked[:, FULL]), (2, own_line, branch)):
-            sums[:, :, index].addcmul_(torch.from_numpy(share)[..., None], own[:, None], value=-1)
-        lengths = sums.norm(dim=-1).clamp(min=0.3)
-        probes = torch.cat([asked, torch.nn.functional.normalize(branch)[:, None]], 1)
-        centres = (torch.einsum("qvd,qkwd->vwqk", probes, sums) / lengths.permute(2, 0, 1)).numpy()
-        pairs = product((*VIEWS, "branch"), _SUMS)
-        yield from _named("centre: {} to its {}", pairs, centres.reshape(-1, *candidates.shape))
+        own_line = self._own_at(self.structure.ancestors, rows, candidates) * branch_lengths[:, None]
+        among = (probes @ probes.mT).transpose(1, 2, 0)[..., None]
+        # What the query adds to a sum is a multiple of one of its probes.
+        for index, (share, own) in enumerate(((own_edge, NAME), (own_edge, FULL), (own_line, len(VIEWS)))):
+            squares[index] += share * (share * among[own, own] - 2 * products[own, index])
+            products[:, index] -= share * among[own]
+        lengths = np.sqrt(np.maximum(squares, 0.3**2))
+        pairs = product((*VIEWS, "branch"), SUMS)
+        yield from _named("centre: {} to its {}", pairs, chain.from_iterable(products / lengths))
         children = np.maximum(self.children[candidates] - own_edge, 0.3)
-        texts = signals.pool.vectors[torch.from_numpy(candidates), FULL]
-        yield "candidate: how alike its children are", lengths[..., 1].numpy() / children
-        yield (
-            "candidate: how like it its children are",
-            torch.einsum("qkd,qkd->qk", sums[:, :, 1], texts).numpy() / children,
-        )
+        yield "candidate: how alike its children are", lengths[1] / children
+        yield "candidate: how like it its children are", (like_children - own_edge * with_texts[FULL]) / children
 
-    def _generality(self, rows: slice, candidates: Indices) -> Iterator[Feature]:
+    def _generality(self, rows: Indices, candidates: Indices) -> Iterator[Feature]:
         signals = self.signals
         theirs = signals.pool_traits
         ours = signals.query_traits
@@ -166,7 +178,7 @@ class FeatureExtractor(CandidateSearch):
         for search, nearest in signals.nearest.items():
             yield f"query: its nearest, {search}", nearest[rows, None]
 
-    def _position(self, rows: slice, candidates: Indices) -> Iterator[Feature]:
+    def _position(self, rows: Indices, candidates: Indices) -> Iterator[Feature]:
         structure = self.structure
         edge = self._own_at(structure.parents, rows, candidates)
         two_up = self._own_at(structure.grandparents, rows, candidates)
@@ -188,7 +200,7 @@ class FeatureExtractor(CandidateSearch):
         yield "candidate: depth", _log(self._depths[candidates])
         yield "candidate: its parent's children", _log(family * structure.rootedness[candidates])
 
-    def _guesses(self, rows: slice, candidates: Indices) -> Iterator[Feature]:
+    def _guesses(self, rows: Indices, candidates: Indices) -> Iterator[Feature]:
         """What the last round guessed. All are 0 for a known hierarchy, where they would be the answer."""
         structure = self.structure
         ranks = self._ranks * structure.guessed
@@ -206,20 +218,20 @@ class FeatureExtractor(CandidateSearch):
         for name, guess in guesses.items():
             yield f"guess: {name}", guess * structure.guessed
 
-    def _own_at(self, matrix: csr_array, rows: slice, candidates: Indices) -> Floats:
+    def _own_at(self, matrix: csr_array, rows: Indices, candidates: Indices) -> Floats:
         return pick(self._own(matrix, rows), candidates)
 
-    def _of_queries(self, by_concept: Floats, rows: slice) -> Floats:
+    def _of_queries(self, by_concept: Floats, rows: Indices) -> Floats:
         """A column of the queries' own values; zeros for new terms."""
         own = self.signals.own
-        return np.zeros((rows.stop - rows.start, 1), np.float32) if own is None else by_concept[own[rows], None]
+        return np.zeros((len(rows), 1), np.float32) if own is None else by_concept[own[rows], None]
 
     @cached_property
     def _ranks(self) -> Floats:
         """(`_RANKED_BY`, concepts): 1 for the concept that seems the most general of all, falling towards 0."""
         traits = self.signals.pool_traits
         measures = [*traits.mentioned, traits.mentioned.sum(0), *traits.central[:6], self.children, self.descendants]
-        return rankdata(-np.array(measures), axis=1).astype(np.float32) ** -0.5  # type: ignore[no-any-return]
+        return np.array([_mean_ranks(-measure) for measure in measures], np.float32) ** -0.5
 
     @cached_property
     def _depths(self) -> Floats:
@@ -229,6 +241,12 @@ class FeatureExtractor(CandidateSearch):
 def _named(pattern: str, fillers: Iterable[str | tuple[str, ...]], columns: Iterable[Floats]) -> Iterator[Feature]:
     for filler, column in zip(fillers, columns, strict=True):
         yield pattern.format(*([filler] if isinstance(filler, str) else filler)), column
+
+
+def _mean_ranks(values: Floats) -> Floats:
+    """From 1. Equal values share the mean of their ranks."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - (counts - 1) / 2)[places].astype(np.float32)
 
 
 def _log(counts: Floats) -> Floats:

@@ -5,10 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from knowgraft.curate.scorer.terms import ANCHOR_NAMES, NAME, VIEWS, Terms
-from knowgraft.retrieval.search import Floats
+from knowgraft.retrieval.search import Floats, unit
 
 COUNTED_MENTIONS = ("defined by", "defined as", "named after", "headed by")
 # The rows of `Generality.shape` and `Generality.central`.
@@ -39,16 +38,16 @@ class Generality:
     central: Floats  # the cosine of each of its views to the pool's mean of each
 
     @classmethod
-    def of(cls, terms: Terms, pool: Terms, mentioned: list[Floats]) -> "Generality":
-        centre = torch.nn.functional.normalize(pool.vectors.mean(0))
+    def of(cls, terms: Terms, pool: Terms, mentioned: list[Floats]) -> Generality:
+        centre = unit(pool.vectors.mean(axis=0))
         style = _style(terms, pool)
-        central = torch.cat([centre @ view.T for view in terms.vectors.unbind(1)]).numpy()
+        central = np.concatenate([centre @ terms.vectors[:, view].T for view in range(len(VIEWS))])
         # Only how a name differs from its pool counts: a catalogue may write all names in capitals and plurals.
         usual = (style if terms is pool else _style(pool, pool)).mean(axis=1, keepdims=True)
         defined = [np.log1p(list(map(len, terms.wording.definitions))), list(map(bool, terms.listed.definitions))]
         return cls(np.array(mentioned, np.float32), np.array([*(style - usual), *defined], np.float32), central)
 
-    def __getitem__(self, terms: np.ndarray) -> "Generality":
+    def __getitem__(self, terms: np.ndarray) -> Generality:
         return Generality(self.mentioned[:, terms], self.shape[:, terms], self.central[:, terms])
 
 
@@ -59,7 +58,7 @@ def _style(terms: Terms, pool: Terms) -> Floats:
         [name[:1].isupper() for name in names],
         *([bool(each.search(name)) for name in names] for each in (_JOINED, _PLURAL)),
     ]
-    return np.array([*np.log1p(counts), *flags, *(terms.anchors @ terms.vectors[:, NAME].T).numpy()], np.float32)
+    return np.array([*np.log1p(counts), *flags, *terms.anchors @ terms.vectors[:, NAME].T], np.float32)
 
 
 def _word_counts(terms: Terms, pool: Terms) -> list[list[int]]:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from knowgraft.curate.scorer.candidates import CANDIDATES
 from knowgraft.curate.scorer.features import FeatureExtractor
 from knowgraft.curate.scorer.signals import Signals
 from knowgraft.curate.scorer.structure import FAINT, Structure
@@ -15,6 +16,10 @@ from knowgraft.progress import Progress, no_progress
 from knowgraft.retrieval.reranker import Reranker
 from knowgraft.retrieval.search import Floats, spread
 from knowgraft.retrieval.shortlists import Correction, RerankedLists, Shortlists
+
+# Once there is a guess, few candidates are left that matter.
+LATER_CANDIDATES = 12
+MANY_TERMS = 2000
 
 
 def guessed_structure(scores: RerankedLists) -> Structure:
@@ -34,19 +39,22 @@ def guess(
     progress: Progress = no_progress,
 ) -> RerankedLists:
     """`corrections` holds those of each round."""
-    structure = Structure.unknown(len(signals.pool))
     size = len(signals.queries)
-    for number in range(len(rankers)):
 
-        def logits(lists: Shortlists, number: int = number) -> Floats:
+    def ranked(number: int, structure: Structure) -> RerankedLists:
+        def logits(lists: Shortlists) -> Floats:
             progress("Ranking", number * size + int(lists.queries[-1]) + 1, len(rankers) * size)
             found = rankers[number].logits(lists)
             for correction in corrections[number]:
                 found = correction(lists, found)
             return found
 
-        scores = RerankedLists.of(FeatureExtractor(signals, structure).shortlists(wanted), logits)
-        structure = guessed_structure(scores)
+        width = LATER_CANDIDATES if number and size >= MANY_TERMS else CANDIDATES
+        return RerankedLists.of(FeatureExtractor(signals, structure, width).shortlists(wanted), logits)
+
+    scores = ranked(0, Structure.unknown(len(signals.pool)))
+    for number in range(1, len(rankers)):
+        scores = ranked(number, guessed_structure(scores))
     return scores
 
 

@@ -23,6 +23,7 @@ STOP = "."
 # Chinese and Japanese have no spaces, so each of their characters is a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0900-\u0dff])+|[,;:.()]")
+_ASCII_WORD = re.compile("[a-z0-9]+|[,;:.()]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _CAMEL = re.compile("(?<=[a-z])(?=[A-Z][a-z])")
 # These end an English noun phrase. Other languages lose only the features that rest on them.
@@ -45,12 +46,16 @@ def _stem(word: str) -> str:
 
 def words_of(text: str) -> Words:
     """Without case, accents or plural endings. Punctuation that ends a phrase is `STOP`."""
-    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", _CAMEL.sub(" ", text))).casefold()
+    spaced = text if text.islower() else _CAMEL.sub(" ", text)
+    if spaced.isascii():  # the same words, in a third of the time
+        return tuple(map(_stem, _ASCII_WORD.findall(spaced.lower())))
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", spaced)).casefold()
     return tuple(map(_stem, _WORD.findall(plain)))
 
 
 def name_words(name: str) -> Words:
-    return tuple(word for word in words_of(name) if word != STOP)
+    words = words_of(name)
+    return tuple(word for word in words if word != STOP) if STOP in words else words
 
 
 def content_words(text: str) -> dict[str, str]:
@@ -127,9 +132,11 @@ def mentions(texts: LexicalFeatures, named: LexicalFeatures) -> dict[str, csr_ar
     rows = list[int]()
     columns = list[int]()
     values = list[list[float]]()
+    first_words = {words[0] for words in named.owners}
     for row, (name, definition) in enumerate(zip(texts.names, texts.definitions, strict=True)):
         found: dict[int, list[float]] = {}
-        for words, first, strengths in (*_in_definition(definition, name, named), *_in_name(name, named)):
+        in_definition = () if first_words.isdisjoint(definition) else _in_definition(definition, name, named)
+        for words, first, strengths in (*in_definition, *_in_name(name, named)):
             for owner in named.owners[words]:
                 so_far = found.setdefault(owner, [0.0] * len(kinds))
                 for kind, strength in enumerate(strengths, first):

@@ -13,16 +13,15 @@ from scipy.special import logsumexp
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from knowgraft.curate.scorer.tuned import TUNING
+from knowgraft.curate.scorer.tuned import TUNING, list_loss
 from knowgraft.curate.scorer.weights import Arrays
 from knowgraft.knowledge import Indices
 from knowgraft.models import Embedder
-from knowgraft.models.batching import drawn_order
 from knowgraft.models.sentence_encoder import SentenceEncoder
 from knowgraft.progress import Progress
-from knowgraft.retrieval.reranker import list_loss
 from knowgraft.retrieval.search import Floats
 from knowgraft.retrieval.shortlists import Correction, Shortlists
+from knowgraft.runtime.ordering import drawn_order
 from knowgraft.training.loop import Schedule, train
 
 NAME = "projection"
@@ -51,11 +50,13 @@ class Projection(nn.Module):
         self.matrix = nn.Parameter(torch.eye(pool.shape[1]))
 
     @classmethod
-    def of(cls, embedder: Embedder, pool: Tensor, hypernyms: csr_array) -> "Projection | None":
+    def of(cls, embedder: Embedder, pool: Floats, hypernyms: csr_array) -> Projection | None:
         """None for a model that has no layers to tune."""
         if embedder.layered_encoder is None:
             return None
-        return cls(SentenceEncoder(embedder.source, embedder.options, trainable=True), pool, hypernyms)
+        return cls(
+            SentenceEncoder(embedder.source, embedder.torch_options, trainable=True), torch.tensor(pool), hypernyms
+        )
 
     def _projected(self, vectors: Tensor) -> Tensor:
         return SHARPNESS * normalize(normalize(vectors.float().cpu()) @ self.matrix)

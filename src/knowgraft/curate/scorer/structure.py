@@ -21,13 +21,13 @@ class Structure:
         self.size: int = parents.shape[0]
 
     @classmethod
-    def of(cls, taxonomy: Taxonomy) -> "Structure":
+    def of(cls, taxonomy: Taxonomy) -> Structure:
         """A concept's parents share a weight of 1, so what lies below a concept can be subtracted exactly."""
         child, parent = taxonomy.edges.T
         return cls(csr_array((1 / np.bincount(child)[child], (child, parent)), shape=(len(taxonomy),) * 2))
 
     @classmethod
-    def unknown(cls, size: int) -> "Structure":
+    def unknown(cls, size: int) -> Structure:
         return cls(csr_array((size, size)), guessed=True)
 
     @cached_property

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
-from knowgraft.curate.scorer.projection import Projection
 from knowgraft.curate.scorer.ridge import HypernymRidge
 from knowgraft.curate.scorer.structure import Structure
 from knowgraft.curate.scorer.terms import NAME, Terms
@@ -14,9 +13,12 @@ from knowgraft.curate.scorer.weights import KNOWN, Arrays, arrays_of, learned_on
 from knowgraft.knowledge import Indices
 from knowgraft.models import Embedder
 from knowgraft.progress import Progress
-from knowgraft.retrieval.reranker import BATCH, train_reranker
+from knowgraft.retrieval.reranker import BATCH, TrainingLists, train_reranker
 from knowgraft.retrieval.search import Floats
 from knowgraft.retrieval.shortlists import Shortlists
+
+if TYPE_CHECKING:
+    from knowgraft.curate.scorer.projection import Projection
 
 EPOCHS = 10
 RATE = 2e-3
@@ -33,33 +35,37 @@ class SupervisedScorer:
         self._embedder = embedder
         self._hypernyms = structure.parents[rows]
         self._vectors = pool.vectors[:, NAME]
-        self._ridge = HypernymRidge(self._vectors[torch.from_numpy(rows)], self._hypernyms, self._vectors)
+        self._ridge = HypernymRidge(self._vectors[rows], self._hypernyms, self._vectors)
 
     @cached_property
     def _projection(self) -> Projection | None:
         if len(self._rows) < MIN_TERMS_TO_TUNE:
             return None
+
+        from knowgraft.curate.scorer.projection import Projection
+
         return Projection.of(self._embedder, self._vectors, self._hypernyms)
 
     def learned(self, describe: Callable[[], list[Shortlists]], width: int, progress: Progress) -> Arrays:
         """`describe` gives the training terms' shortlists, of that `width`, unless the cache has the result."""
         edges = [side.tolist() for side in self._structure.parents.nonzero()]
         identity = "hypernyms", self._pool.listed.digest, edges, width
-        return learned_once(lambda: self._learn(describe(), progress), self._embedder, *identity)
+        return learned_once(lambda: self._learn(describe(), progress), self._embedder, self._pool.precision, *identity)
 
     def _learn(self, parts: list[Shortlists], progress: Progress) -> Arrays:
         seed = self._embedder.seed
         lists = Shortlists.joined(
-            [
-                self._ridge.described(part, self._ridge.left_out_weights(torch.from_numpy(part.queries)))
-                for part in parts
-            ]
+            [self._ridge.described(part, self._ridge.left_out_weights(part.queries)) for part in parts]
         )
         right = lists.among(self._hypernyms)
         useful = np.flatnonzero(right.any(axis=1))
         start = ranker_in(prior(), KNOWN).widened(lists)
         arrays = arrays_of(
-            {KNOWN: train_reranker(start, lists, right, useful, EPOCHS * len(useful) // BATCH, RATE, seed)}
+            {
+                KNOWN: train_reranker(
+                    start, TrainingLists.of(start, lists, right), useful, EPOCHS * len(useful) // BATCH, RATE, seed
+                )
+            }
         )
         if self._projection is not None:
             names = [self._pool.listed.names[row] for row in self._rows]
@@ -72,7 +78,7 @@ class SupervisedScorer:
         correction = None if self._projection is None else self._projection.correction(learned, queries.listed.names)
 
         def logits(lists: Shortlists) -> Floats:
-            weights = self._ridge.weights(queries.vectors[torch.from_numpy(lists.queries), NAME])
+            weights = self._ridge.weights(queries.vectors[lists.queries, NAME])
             found = ranker.logits(self._ridge.described(lists, weights))
             return correction(lists, found) if correction else found
 

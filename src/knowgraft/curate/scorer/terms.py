@@ -1,26 +1,29 @@
 """Terms as the scorer sees them: words, weighted bags of words, and vectors."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from sklearn.feature_extraction import FeatureHasher
 
-from knowgraft.curate.scorer.lexical import MAX_WORDS, OPENING_WORDS, STOP, LexicalFeatures, mentions, without_subject
-from knowgraft.knowledge import Indices, Taxonomy
+from knowgraft.cache import Arrays, remembered
+from knowgraft.curate.scorer.bags import Bag, bags_of, weighted
+from knowgraft.curate.scorer.lexical import OPENING_WORDS, LexicalFeatures, mentions, without_subject
+from knowgraft.knowledge import Taxonomy
 from knowgraft.knowledge.concept_text import NAME_AND_DEFINITION, concept_texts
-from knowgraft.models import Embedder
+from knowgraft.models import Embedder, Embeddings
 from knowgraft.progress import Progress, no_progress
+from knowgraft.retrieval.search import Floats, slices, unit
 
 NAME, FULL, OPENING = range(3)
 VIEWS = ("name", "text", "opening")
-BAG_SIZE = 1 << 30
-STEM_LETTERS = 5
+# Of a definition. On dev, more add nothing to what its later words give as words.
+EMBEDDED_WORDS = 16
+NAME_IN_TEXT = 0.4
 # Eight words each, for the names of classes, of shop departments, of topics, and of single things.
 ANCHORS = (
     "category type kind group class things general various",
@@ -29,33 +32,62 @@ ANCHORS = (
     "spoon badger tulip button anchovy trombone pebble sock",
 )
 ANCHOR_NAMES = ("a class", "a department", "a topic", "a single thing")
-# The bag in which a bag's words are counted, where that is not "text".
-_COUNTED_IN = {"letters": "letters", "name stems": "stems", "stems": "stems"}
 UNRELATED_TEXTS = Path(__file__).with_name("unrelated.txt")
 
 
 @dataclass(frozen=True, eq=False)
 class Terms:
     listed: Taxonomy  # its edges are not looked at
-    vectors: torch.Tensor  # (terms, NAME | FULL | OPENING, dimensions), of length 1
-    anchors: torch.Tensor  # the mean vector of each of `ANCHORS`
+    vectors: Floats  # (terms, NAME | FULL | OPENING, dimensions), of length 1
+    anchors: Floats  # the mean vector of each of `ANCHORS`
     precision: str
+    backend: str
 
     @classmethod
-    def embedded(cls, listed: Taxonomy, embedder: Embedder, progress: Progress = no_progress) -> "Terms":
-        openings = map(_opening, listed.names, listed.definitions)
-        views = zip(listed.names, concept_texts(listed, NAME_AND_DEFINITION, MAX_WORDS), openings, strict=True)
-        rows: dict[str, int] = {}
-        places = torch.tensor([[rows.setdefault(text, len(rows)) for text in texts] for texts in views])
-        vectors, precision = centred([*rows, *" ".join(ANCHORS).split()], embedder, progress)
-        anchors = vectors[len(rows) :].unflatten(0, (len(ANCHORS), -1)).mean(1)
-        return cls(listed, vectors[places] if any(listed.definitions) else _thrice(vectors, places), anchors, precision)
+    def embedded(
+        cls, listed: Taxonomy, embedder: Embedder, progress: Progress = no_progress, reads_openings: bool = True
+    ) -> Terms:
+        """Without `reads_openings`, what a text adds to its name stands in for its opening, at no cost."""
+        views: list[Iterable[str]] = [listed.names]
+        if any(listed.definitions):
+            views.append(concept_texts(listed, NAME_AND_DEFINITION, EMBEDDED_WORDS))
+            views.append(
+                map(_opening, listed.names, listed.definitions, strict=True) if reads_openings else listed.names
+            )
+        texts = list(chain.from_iterable(zip(*views, strict=True)))
+        embedded = centred([*texts, *" ".join(ANCHORS).split()], embedder, progress)
+        vectors, anchors = np.split(embedded.vectors, [len(texts)])
+        vectors = vectors.reshape(len(listed), len(views), -1)
+        if len(views) > 1 and not reads_openings:
+            vectors[:, OPENING] = unit(vectors[:, FULL] - NAME_IN_TEXT * vectors[:, NAME])
+        anchors = anchors.reshape(len(ANCHORS), -1, anchors.shape[1]).mean(axis=1)
+        return cls(listed, _in_views(vectors), anchors, embedded.precision, embedded.backend)
+
+    @classmethod
+    def remembered(cls, listed: Taxonomy, embedder: Embedder, progress: Progress, reads_openings: bool) -> Terms:
+        """The same for a taxonomy that is met again and again. One file is read far faster than each text's vector."""
+
+        def arrays() -> Arrays:
+            terms = cls.embedded(listed, embedder, progress, reads_openings)
+            engine = np.frombuffer(f"{terms.precision} {terms.backend}".encode(), np.uint8)
+            return {"vectors": terms.distinct_vectors, "anchors": terms.anchors, "engine": engine}
+
+        if embedder.source.kind != "network":
+            return cls.embedded(listed, embedder, progress, reads_openings)
+        identity = embedder.source.revision, embedder.prefix, listed.digest, reads_openings
+        found = remembered(arrays, "scorers", embedder.options, *identity)
+        return cls(listed, _in_views(found["vectors"]), found["anchors"], *found["engine"].tobytes().decode().split())
 
     def __len__(self) -> int:
         return len(self.listed)
 
-    def subset(self, keep: NDArray[np.bool_]) -> "Terms":
-        return Terms(self.listed.subset(keep), self.vectors[torch.from_numpy(keep)], self.anchors, self.precision)
+    def subset(self, keep: NDArray[np.bool_]) -> Terms:
+        return replace(self, listed=self.listed.subset(keep), vectors=_in_views(self.distinct_vectors[keep]))
+
+    @property
+    def distinct_vectors(self) -> Floats:
+        """Without definitions, only the names'."""
+        return self.vectors if any(self.listed.definitions) else self.vectors[:, :1]
 
     @cached_property
     def wording(self) -> LexicalFeatures:
@@ -66,58 +98,29 @@ class Terms:
         return mentions(self.wording, self.wording)
 
     @cached_property
-    def bags(self) -> dict[str, csr_array]:
-        """Which words, or runs of letters, each term has."""
-        names = self.wording.names
-        definitions = self.wording.definitions
-        texts = [name + definition for name, definition in zip(names, definitions, strict=True)]
-        spaced = (f" {' '.join(name)} " for name in names)
-        return {
-            "name": _bags(names),
-            "head": _bags(self.wording.heads),
-            "opening": _bags(self.wording.openings),
-            "text": _bags(texts),
-            "name stems": _bags([word[:STEM_LETTERS] for word in name] for name in names),
-            "stems": _bags([word[:STEM_LETTERS] for word in text] for text in texts),
-            "letters": _bags([name[index : index + 4] for index in range(len(name) - 3)] for name in spaced),
-        }
-
-    def weighted(self, pool: "Terms") -> dict[str, csr_array]:
-        """Bags of length 1 over the pool's words, in which a word counts by how rare it is there."""
-        found = {}
-        for kind, bag in self.bags.items():
-            words, counts = pool.vocabularies[_COUNTED_IN.get(kind, "text")]
-            places = np.searchsorted(words, bag.indices)
-            known = words[places] == bag.indices
-            weights = np.log1p(len(pool) / np.where(known, counts[places], 1), dtype=np.float32)
-            rows = np.repeat(np.arange(len(self)), np.diff(bag.indptr))
-            weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
-            found[kind] = csr_array((weights[known], (rows[known], places[known])), shape=(len(self), len(words)))
-        return found
+    def bags(self) -> dict[str, Bag]:
+        return bags_of(self.wording)
 
     @cached_property
-    def vocabularies(self) -> dict[str, tuple[Indices, Indices]]:
-        """The words that occur, and in how many terms each does. The last stands for none."""
-        kinds = ("text", "letters", "stems")
-        return {kind: np.unique(np.append(self.bags[kind].indices, BAG_SIZE), return_counts=True) for kind in kinds}
+    def own_weights(self) -> dict[str, csr_array]:
+        """Each bag, with words weighted by how rare they are among these terms."""
+        return weighted(self.bags, self.bags)
 
 
-def centred(texts: list[str], embedder: Embedder, progress: Progress = no_progress) -> tuple[torch.Tensor, str]:
-    """Vectors and their precision. Models differ in how alike they find unrelated texts, so that is taken out."""
+def centred(texts: list[str], embedder: Embedder, progress: Progress = no_progress) -> Embeddings:
+    """Unit vectors. Models differ in how alike they find unrelated texts, so that is taken out."""
     embedded = embedder.embed([*texts, *UNRELATED_TEXTS.read_text(encoding="utf-8").splitlines()], progress)
-    vectors = torch.nn.functional.normalize(torch.from_numpy(embedded.vectors))
-    return torch.nn.functional.normalize(vectors[: len(texts)] - vectors[len(texts) :].mean(0)), embedded.precision
+    vectors, unrelated = np.split(embedded.vectors, [len(texts)])
+    centre = unit(unrelated).mean(axis=0)
+    for rows in slices(len(vectors), 1024):  # in place, since they may be most of a job's memory
+        vectors[rows] = unit(unit(vectors[rows]) - centre)
+    return replace(embedded, vectors=vectors)
 
 
 def _opening(name: str, definition: str) -> str:
     return " ".join(without_subject(definition).split()[:OPENING_WORDS]) if definition else name
 
 
-def _thrice(vectors: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
-    """Names alone: the three views are one, and share their memory."""
-    return vectors[places[:, :1]].expand(-1, 3, -1)
-
-
-def _bags(texts: Iterable[Sequence[str]]) -> csr_array:
-    hasher = FeatureHasher(BAG_SIZE, input_type="string", alternate_sign=False, dtype=np.float32)
-    return csr_array(hasher.transform(set(text) - {STOP} for text in texts))
+def _in_views(vectors: Floats) -> Floats:
+    """With names alone, the three views are one, and share their memory."""
+    return np.broadcast_to(vectors, (len(vectors), len(VIEWS), vectors.shape[2]))

@@ -17,7 +17,7 @@ from knowgraft.knowledge import Indices, Taxonomy
 from knowgraft.knowledge.concept_text import NAME_AND_DEFINITION, concept_texts
 from knowgraft.models import Embedder
 from knowgraft.progress import Progress
-from knowgraft.retrieval.reranker import list_loss, with_none
+from knowgraft.retrieval.reranker import with_none
 from knowgraft.retrieval.search import Floats, pick
 from knowgraft.retrieval.shortlists import Correction, RerankedLists, Shortlists
 from knowgraft.training.config import TrainingDefaults
@@ -27,6 +27,11 @@ TUNING = TrainingDefaults(batch_size=16, learning_rate=1e-4, width=384, min_widt
 ScoredTrees = Sequence[tuple[Taxonomy, RerankedLists]]
 
 
+def list_loss(logits: Tensor, right: Tensor) -> Tensor:
+    """Cross-entropy, with the right answers sharing the target equally."""
+    return -((logits.log_softmax(1) * right).sum(1) / right.sum(1)).mean()
+
+
 class Tuned(nn.Module, ABC):
     name: ClassVar[str]
 
@@ -34,7 +39,7 @@ class Tuned(nn.Module, ABC):
         from knowgraft.models.sentence_encoder import SentenceEncoder
 
         super().__init__()
-        self.encoder = SentenceEncoder(embedder.source, embedder.options, trainable=True)
+        self.encoder = SentenceEncoder(embedder.source, embedder.torch_options, trainable=True)
         self.random = np.random.default_rng(embedder.seed)
         self.body = nn.ParameterList(self.encoder.trainable_parameters())
         self.width = self.encoder.embed(["a"])[0].shape[1]
@@ -100,7 +105,7 @@ class Pointer(Tuned):
         order = np.concatenate([self.random.permutation(len(trees)) for _ in range(self.EPOCHS)])
 
         def loss_at(step: int) -> Tensor:
-            chosen = order[step * self.TREES_A_STEP :][: self.TREES_A_STEP]
+            chosen = order[step * self.TREES_A_STEP :][: self.TREES_A_STEP].tolist()
             total = torch.zeros(())
             vectors = self.encoder.forward([each for index in chosen for each in tokens[index]])
             for index, own in zip(chosen, vectors.split([len(tokens[index]) for index in chosen]), strict=True):

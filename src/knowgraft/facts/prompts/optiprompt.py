@@ -13,8 +13,8 @@ from torch import Tensor
 from knowgraft.facts.answers import ClosedAnswers, RankedAnswers
 from knowgraft.facts.replies import replies_to
 from knowgraft.knowledge.facts import Fact, Facts
-from knowgraft.models.batching import drawn_order
 from knowgraft.models.lm import LanguageModel, Part
+from knowgraft.runtime.ordering import drawn_order
 from knowgraft.training.config import TrainingConfig, TrainingDefaults
 from knowgraft.training.loop import Schedule, train
 

@@ -118,7 +118,7 @@ class Column:
     def is_unique(self) -> bool:
         return len(self.values) == self.filled
 
-    def explains(self, names: "Column") -> bool:
+    def explains(self, names: Column) -> bool:
         """Whether its texts are so much longer than these names that they would be their definitions."""
         return self.is_words and self.mean_length >= max(20, 1.7 * names.mean_length)
 

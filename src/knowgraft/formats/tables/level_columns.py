@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from itertools import islice, product
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,6 @@ from knowgraft.formats.tables.columns import Column
 RUNS = 40
 RUN_ROWS = 250
 
-T = TypeVar("T")
 Numbers = NDArray[np.int64]  # a number for each distinct cell, and 0 for an empty one
 
 
@@ -25,7 +24,7 @@ class Level:
 
     columns: list[Column]
     numbers: Numbers  # of the first, which has the most distinct cells
-    facts: dict[tuple[str, "Level"], Any] = field(default_factory=dict)  # what was found about levels below it
+    facts: dict[tuple[str, Level], Any] = field(default_factory=dict)  # what was found about levels below it
 
     @cached_property
     def filled(self) -> NDArray[np.bool_]:
@@ -100,7 +99,7 @@ def _is_same(level: Level, other: Level) -> bool:
     )
 
 
-def _once(relation: Callable[[Level, Level], T]) -> Callable[[Level, Level], T]:
+def _once[T](relation: Callable[[Level, Level], T]) -> Callable[[Level, Level], T]:
     """Many chains of levels share a pair, and it is looked at only once."""
 
     @wraps(relation)

@@ -230,7 +230,7 @@ def _judged(table: ProfiledTable, reference: Reference) -> Iterator[CandidateLay
         return
     is_declared = reference.share_found >= 0.9
     strength = STRONG + 0.05 if is_declared else STRONG - 0.05
-    loops = sum(map(str.__eq__, keys.cells, column.cells))
+    loops = sum(map(str.__eq__, keys.cells, column.cells, strict=True))
     if loops and len(targets & sources) < len(targets) / 4:
         strength = WEAK  # two levels, in which a group has a member of its own name, as a district has its town
     if keys.is_integers and column.is_integers and len(table.searched) > 2:

@@ -86,9 +86,9 @@ def _by_id(grid: Grid, layout: Layout, draft: Draft) -> None:
             draft.link(ids[row], parent, relation_name(relations[row]) if relations[row] else IS_A)
 
 
-def _mark_above_all(ids: list[str], parents: list[str], odd: set[str], resolve: "Resolver") -> set[str]:
+def _mark_above_all(ids: list[str], parents: list[str], odd: set[str], resolve: Resolver) -> set[str]:
     """Where no row is a root and one parent has no row, such as TOTAL, that parent is no typo: it marks the roots."""
-    if "" in parents or any(map(str.__eq__, ids, parents)):
+    if "" in parents or any(map(str.__eq__, ids, parents, strict=True)):
         return set()
     without_rows = {cell: found for cell in odd if not (found := resolve(cell, None))}
     is_mark = list(without_rows.values()) == [None] and len(set(parents)) > 1

@@ -14,7 +14,7 @@ from knowgraft.errors import KnowgraftError, check_format_version
 from knowgraft.formats.entities import Knowledge
 from knowgraft.formats.grids import read_grid
 from knowgraft.formats.source import Source
-from knowgraft.models.static import load_word_vectors
+from knowgraft.models.word_vectors import read_word_vectors
 from knowgraft.output import StrPath, atomic_output
 
 VECTORS_FORMAT_VERSION = 1
@@ -39,7 +39,7 @@ class Vectors:
         with atomic_output(path, overwrite) as staged:
             save_file({"vectors": np.ascontiguousarray(self.matrix), "keys": np.frombuffer(keys, np.uint8)}, staged)
 
-    def of(self, knowledge: Knowledge, name: str) -> "Vectors":
+    def of(self, knowledge: Knowledge, name: str) -> Vectors:
         """Only the graph's entities, under the graph's ids. The file may know them by id, by URL or by name."""
         rows: dict[str, int] = {}
         exact_first = sorted(range(len(self.ids)), key=lambda index: self.ids[index] not in knowledge.graph.index)
@@ -67,15 +67,16 @@ def read_vectors(path: StrPath) -> Vectors:
         return _own(source)
     if source.suffix in (".csv", ".tsv", ".parquet"):
         return _table(source)
-    found = load_word_vectors(Path(source.path))
-    keys = list(map(str, found.index_to_key))
+    found = read_word_vectors(Path(source.path))
+    keys = list(found.rows)
+    matrix = np.array([found.vector(key) for key in keys], np.float32)
     marked = np.array([key.startswith(_ENTITY) for key in keys])
     if not marked.any():
-        return Vectors(keys, found.vectors)
+        return Vectors(keys, matrix)
     entities = np.flatnonzero(marked)
     words = np.flatnonzero(~marked)
     ids = [keys[index].removeprefix(_ENTITY) for index in entities]
-    return Vectors(ids, found.vectors[[*entities, *words]], [keys[index] for index in words])
+    return Vectors(ids, matrix[[*entities, *words]], [keys[index] for index in words])
 
 
 def _own(source: Source) -> Vectors:

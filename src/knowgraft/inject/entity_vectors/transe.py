@@ -17,8 +17,9 @@ from knowgraft.errors import KnowgraftError
 from knowgraft.inject.entity_vectors.files import Matrix, Vectors
 from knowgraft.inject.entity_vectors.task import EmbeddedEntities, EmbeddingTask
 from knowgraft.knowledge import Graph
-from knowgraft.models import batching, kernels
+from knowgraft.models import kernels
 from knowgraft.progress import Progress
+from knowgraft.runtime.ordering import drawn_order
 from knowgraft.training.loop import Schedule, train
 
 # A step takes this share of the triples. Each step updates every vector, so a fixed batch would be quadratic.
@@ -73,7 +74,7 @@ def transe(graph: Graph, dimensions: int, device: str, seed: int, progress: Prog
     random = np.random.default_rng(seed)
     triples = torch.from_numpy(graph.triples).to(kernels.choose_device(device))
     fitted = _fit(graph, triples, dimensions, random, progress)
-    sample = triples[random.permutation(len(triples))[:SAMPLE]]
+    sample = triples[torch.from_numpy(random.permutation(len(triples))[:SAMPLE])]
     return fitted.entities.cpu().numpy(), _hits_at_1(fitted, sample, triples, filtered=triples[:0])
 
 
@@ -142,7 +143,7 @@ def _fit(graph: Graph, triples: Tensor, dimensions: int, random: np.random.Gener
         for count in (len(graph.ids), len(graph.edges))
     )
     size = min(len(triples), max(MIN_BATCH, -(-len(triples) // STEPS_AN_EPOCH)))
-    order = torch.from_numpy(batching.drawn_order(len(triples), STEPS_AN_EPOCH * size, random)).view(-1, size)
+    order = torch.from_numpy(drawn_order(len(triples), STEPS_AN_EPOCH * size, random)).view(-1, size)
     drawn = torch.from_numpy(random.integers(len(triples), size=(STEPS, NEGATIVES)))
 
     def loss_at(step: int) -> Tensor:

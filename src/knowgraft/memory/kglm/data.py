@@ -7,12 +7,12 @@ from typing import NamedTuple
 from knowgraft.formats.corpora import Corpus
 from knowgraft.formats.options import name_key
 from knowgraft.knowledge.dates import spellings_of_date
+from knowgraft.knowledge.general_text import general_sentences
 from knowgraft.knowledge.names import NameFinder
 from knowgraft.knowledge.passages import PASSAGE_CHARACTERS, Mention
 from knowgraft.knowledge.verbaliser import Span, fill
 from knowgraft.knowledge.wordings import relation_words, subject_first, varied
 from knowgraft.memory.triples import Triples
-from knowgraft.training.general_text import general_sentences
 
 SENTENCES_A_RELATION = 80
 MIN_SENTENCES = 400
@@ -45,7 +45,7 @@ class KglmExample(NamedTuple):
     text: str
     mentions: list[MarkedMention]
 
-    def then(self, other: "KglmExample") -> "KglmExample":
+    def then(self, other: KglmExample) -> KglmExample:
         shift = len(self.text) + 1
         moved = [
             mention._replace(span=(mention.span[0] + shift, mention.span[1] + shift)) for mention in other.mentions

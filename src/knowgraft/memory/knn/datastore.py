@@ -80,7 +80,7 @@ class Segment:
 class Keys:
     """All the keys at one moment, numbered through the segments."""
 
-    def __init__(self, store: Store, earlier: "Keys | None" = None) -> None:
+    def __init__(self, store: Store, earlier: Keys | None = None) -> None:
         at_hand = {segment.file: segment for segment in earlier.segments} if earlier else {}
         self.segments: list[Segment] = []
         self.row_bytes = row_type(store).itemsize

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import expit, logit
 
+from knowgraft.knowledge.general_text import general_sentences
 from knowgraft.knowledge.verbaliser import Statement
 from knowgraft.memory.knn.index import Search
 from knowgraft.memory.knn.search import Floats
-from knowgraft.training.general_text import general_sentences
 
 if TYPE_CHECKING:
     from knowgraft.models.lm.hidden_states import HiddenStateExtractor
@@ -61,7 +61,7 @@ class Interpolation:
 
 
 def _trials(
-    model: "HiddenStateExtractor", tokens: np.ndarray, window: int
+    model: HiddenStateExtractor, tokens: np.ndarray, window: int
 ) -> list[tuple[tuple[int, ...], tuple[int, int], float]]:
     """Each is a sequence, the keys that it may not find, and its kind."""
     random = np.random.default_rng(0)
@@ -82,13 +82,13 @@ def _trials(
     return [((model.start, *own), barred, kind) for own, barred, kind in trials]
 
 
-def tune(model: "HiddenStateExtractor", search: Search, window: int) -> Interpolation:
+def tune(model: HiddenStateExtractor, search: Search, window: int) -> Interpolation:
     trials = _trials(model, search.keys.tokens, window)
     parts = []
     for reading in model.read([tokens[:-1] for tokens, _, _ in trials], [0] * len(trials)):
         tokens, barred, kind = trials[reading.number]
         targets = np.array(tokens[1:])
-        base = reading.chances[np.arange(len(targets)), targets].exp().numpy()
+        base = reading.chances[range(len(targets)), targets.tolist()].exp().numpy()
         parts.append(
             (
                 reading.keys.numpy().copy(),

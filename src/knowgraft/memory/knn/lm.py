@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from knowgraft.defaults import DEFAULT_NEIGHBOURS
@@ -74,7 +75,7 @@ class KnnLM:
             distances, numbers = self._search(queries, self._neighbours)
             shares = self.blend.shares(distances) * self.blend.weights(distances.min(axis=1))[:, None]
         for row, own_numbers, own_shares, walk in zip(base, numbers, shares, walks, strict=True):
-            chances = walk.own * max(0, 1 - own_shares.sum()) * row
+            chances = walk.own * max(0, 1 - float(own_shares.sum())) * row
             np.add.at(chances, self.keys.tokens[own_numbers], walk.own * own_shares)
             for spelling in walk.spellings:
                 chances[spelling.tokens[0]] += spelling.chance
@@ -100,7 +101,7 @@ class KnnLM:
             waiting += len(chances)
             if waiting >= QUERIES_AT_A_TIME or len(base) == len(texts):
                 targets = np.concatenate([texts[own][firsts[own] + 1 :] for own, _, _ in held])
-                found = np.exp(np.concatenate([base[own] for own, _, _ in held]).astype(np.float64))
+                found: NDArray[Any] = np.exp(np.concatenate([base[own] for own, _, _ in held]).astype(np.float64))
                 if self.blend:
                     distances, numbers = self._search(
                         np.concatenate([queries for _, queries, _ in held]), self._neighbours
@@ -118,7 +119,7 @@ class KnnLM:
         return [base[index] for index in range(len(texts))], [mixed[index] for index in range(len(texts))]
 
     @contextmanager
-    def plugged_into(self, network: TappedNetwork) -> Iterator["Processor"]:
+    def plugged_into(self, network: TappedNetwork) -> Iterator[Processor]:
         with network.tapped() as tap:
             yield Processor(self, tap)
 

@@ -42,21 +42,43 @@ class LMHead:
         return logits[rows], taken[0][batch.places if self._narrows is self.layer else rows].float()
 
     def log_probabilities(self, batch: LMBatch, targets: Tensor) -> Tensor:
-        distinct, rows = self._distinct(batch)
+        if not self.is_linear(batch):
+            logits, rows = self.logits(batch)
+            return logits.log_softmax(1)[rows, targets]
+        states, rows = self.output_states(batch)
+        return self.logits_of(states[rows], targets) - self.log_denominators(states)[rows]
+
+    def is_linear(self, sample: LMBatch) -> bool:
+        """Whether the logits are the output layer's own, on the CPU. The next three methods need that."""
         if self._is_linear is None:
-            self._is_linear = self._ends_in_its_layer(batch)
-        if not self._is_linear:
-            return self._forward(batch, distinct).log_softmax(1)[rows, targets]
-        states = self._states(batch, distinct)
-        totals = []
-        for block in self._blocks:
+            self._is_linear = self._ends_in_its_layer(sample)
+        return self._is_linear
+
+    def output_states(self, batch: LMBatch) -> tuple[Tensor, Tensor]:
+        """What the output layer would read at each distinct place, and which row each of the batch's places has."""
+        distinct, rows = self._distinct(batch)
+        taken = []
+
+        def take(_: object, arguments: tuple[Tensor, ...]) -> Tensor:
+            taken.append(arguments[0][0])
+            return arguments[0][:, :0]
+
+        with self.layer.register_forward_pre_hook(take):
+            self._forward(batch, distinct)
+        return taken[0], rows
+
+    def logits_of(self, states: Tensor, targets: Tensor) -> Tensor:
+        own: Tensor = torch.linalg.vecdot(states.float(), self.layer.weight[targets].float())
+        return own if self.layer.bias is None else own + self.layer.bias[targets]
+
+    def log_denominators(self, states: Tensor, low: float = 0, high: float = 1) -> Tensor:
+        """The softmax's, over the part of the vocabulary between these shares of it."""
+        totals = [torch.full((len(states),), -torch.inf)]
+        for block in self._blocks[round(low * len(self._blocks)) : round(high * len(self._blocks))]:
             logits = block(states).float()
             # The same as logsumexp, in one pass over memory instead of four.
             totals.append(logits[:, 0] - logits.log_softmax(1)[:, 0])
-        own = torch.linalg.vecdot(states[rows].float(), self.layer.weight[targets].float())
-        bias = 0 if self.layer.bias is None else self.layer.bias[targets]
-        found: Tensor = own + bias - torch.stack(totals, 1).logsumexp(1)[rows]
-        return found
+        return torch.stack(totals, 1).logsumexp(1)
 
     def _distinct(self, batch: LMBatch) -> tuple[Tensor, Tensor]:
         distinct, rows = torch.tensor(batch.places, device=self.network.device).unique(return_inverse=True)
@@ -81,18 +103,6 @@ class LMHead:
                 hooks.enter_context(self._narrows.register_forward_pre_hook(only_there, prepend=True))
             logits: Tensor = self.network(**inputs).logits.flatten(0, 1).float()
         return logits if narrowed else logits[places]
-
-    def _states(self, batch: LMBatch, places: Tensor) -> Tensor:
-        """What the output layer would read. It is given nothing instead."""
-        taken = []
-
-        def take(_: object, arguments: tuple[Tensor, ...]) -> Tensor:
-            taken.append(arguments[0][0])
-            return arguments[0][:, :0]
-
-        with self.layer.register_forward_pre_hook(take):
-            self._forward(batch, places)
-        return taken[0]
 
     def _ends_in_its_layer(self, batch: LMBatch) -> bool:
         """Tried, not looked up: some networks scale, cap or shift the layer's output, or never call it."""

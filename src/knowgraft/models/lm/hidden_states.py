@@ -42,7 +42,7 @@ class TappedNetwork:
             digests.append(hashlib.sha256(sample.bfloat16().float().cpu().numpy().tobytes()).digest())
         return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:32]
 
-    def tapped(self) -> "AbstractContextManager[Tap]":
+    def tapped(self) -> AbstractContextManager[Tap]:
         return tapped(self._network)
 
 

@@ -1,6 +1,6 @@
 """A language model of any kind, which scores texts, fills blanks and replies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from knowgraft.errors import KnowgraftError
+from knowgraft.knowledge import Indices
 from knowgraft.knowledge.sentences import SENTENCE_END
 from knowgraft.models import batching, kernels
 from knowgraft.models.batching import Tokens
 from knowgraft.models.lm.batches import ROW_TOKENS, LMBatch, plain_batches, tree_batches
+from knowgraft.models.lm.bounds import totals_by_rounds, totals_by_vocabulary
 from knowgraft.models.lm.generation import Decoding, Generation, batches_of, greedy
 from knowgraft.models.lm.info import LMBackbone
 from knowgraft.models.lm.requests import Request, SpanLayout
@@ -47,6 +49,8 @@ class LanguageModel(LMBackbone):
         """Scores are in float32 unless asked otherwise. With `learning`, gradients pass, and speed comes first."""
         self._passes_gradients = learning
         self._is_soft = False
+        if learning and options.precision == "int8":
+            options.check_int8(trains=True)
         super().__init__(source, options)
         reader = self.network.get_encoder() if self.kind == "encoder-decoder" else self.network
         self._embeddings = reader.get_input_embeddings()
@@ -77,22 +81,63 @@ class LanguageModel(LMBackbone):
         costs = np.cumsum([0, *(text.length ** (1 if self.kind == "causal" else 2) for text in texts)])
         cuts = [0, *np.flatnonzero(np.diff(costs[:-1] // TOKENS_AT_A_TIME)) + 1, len(texts)]
         for start, stop in pairwise(cuts):
+
+            def report(share: float, start: int = start, stop: int = stop) -> None:
+                progress("Scoring", start + (stop - start) * share, len(texts))
+
             grouped = [self._requests(text, part, whole_words) for text in texts[start:stop]]
-            requests = list(chain.from_iterable(grouped))
-            done = 0
-            values: list[Floats] = [np.zeros(0, np.float32)] * len(requests)
-            for members, scores in self._scored(requests, self._batches(requests)):
-                for member, own in zip(members, scores, strict=True):
-                    # The chance that a span ends there goes to its last token.
-                    values[member] = np.append(own[:-2], own[-2:].sum()) if requests[member].source else own
-                done += len(members)
-                progress("Scoring", start + (stop - start) * done / len(requests), len(texts))
+            values = self._values(list(chain.from_iterable(grouped)), report)
             bounds = pairwise(np.cumsum([0, *map(len, grouped)]))
             found += [np.concatenate(values[first:end] or [np.zeros(0, np.float32)]) for first, end in bounds]
         return found
 
+    def _values(self, requests: Sequence[Request], report: Callable[[float], None] = lambda _: None) -> list[Floats]:
+        """The log-probabilities of each request's targets."""
+        done = 0
+        values: list[Floats] = [np.zeros(0, np.float32)] * len(requests)
+        for members, scores in self._scored(requests, self._batches(requests)):
+            for member, own in zip(members, scores, strict=True):
+                # The chance that a span ends there goes to its last token.
+                values[member] = np.append(own[:-2], own[-2:].sum()) if requests[member].source else own
+            done += len(members)
+            report(done / len(requests))
+        return values
+
     def totals(self, texts: Sequence[Encoded], part: Part = "text", progress: Progress = no_progress) -> Floats:
         return np.array([each.sum() for each in self.score(texts, part, progress=progress)], np.float32)
+
+    def totals_against(
+        self, texts: Sequence[Encoded], rivals: Indices, part: Part = "text", progress: Progress = no_progress
+    ) -> Floats:
+        """The same, except that a text below its rival may get any number between its total and the rival's.
+
+        Args:
+            texts: What is scored.
+            rivals: For each text, the position of the one that it is compared with, which is its own rival.
+            part: What of each is scored.
+            progress: Told how many are settled.
+        """
+        if self.kind == "encoder-decoder":
+            return self.totals(texts, part, progress)
+        grouped = [self._requests(text, part, True) for text in texts]
+
+        def report(share: float) -> None:
+            progress("Scoring", share * len(texts), len(texts))
+
+        if self.kind == "masked":
+            answers = [
+                text.answer if part == "text" else range(len(own)) for text, own in zip(texts, grouped, strict=True)
+            ]
+            totals = totals_by_rounds(grouped, answers, rivals, self._values, report)
+            report(1)
+            return totals
+        requests = list(chain.from_iterable(grouped))
+        with torch.inference_mode():
+            if len(requests) < len(texts) or not self._head.is_linear(next(plain_batches(requests[:1], None))):
+                return self.totals(texts, part, progress)
+            totals = self._checked(totals_by_vocabulary(self._head, requests, self._batches(requests), rivals))
+        report(1)
+        return totals
 
     def fill(self, texts: Sequence[Encoded], begun: Sequence[Tokens] = ()) -> Iterator[tuple[list[int], list[Floats]]]:
         """Some of the texts at a time, and each token's log-probability where their answers are, after `begun`."""
@@ -236,7 +281,7 @@ class LanguageModel(LMBackbone):
         apart = scores(plain_batches(requests, None))
         try:
             together = scores(tree_batches(requests, ROW_TOKENS, self.dtype))
-        except (RuntimeError, ValueError, TypeError, IndexError, AssertionError, KnowgraftError):
+        except RuntimeError, ValueError, TypeError, IndexError, AssertionError, KnowgraftError:
             return False
         tolerance = 1e-5 if self.dtype == torch.float32 else 2e-3
         return bool(np.abs(apart - together).max() < tolerance * np.abs(apart).max())

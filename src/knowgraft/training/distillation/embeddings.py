@@ -11,10 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from knowgraft.evaluation import spearman
+from knowgraft.knowledge.general_text import MEASURED_EVERY, general_sentences
 from knowgraft.models.batching import Tokens
 from knowgraft.models.sentence_encoder import SentenceEncoder
 from knowgraft.result import Cell
-from knowgraft.training.general_text import MEASURED_EVERY, general_sentences
 
 TEXTS_A_STEP = 10
 WEIGHT = 3.0

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from knowgraft.knowledge.general_text import general_sentences
 from knowgraft.knowledge.names import is_telling
 from knowgraft.knowledge.verbaliser import Statement, fill
 from knowgraft.models import batching
 from knowgraft.models.lm.requests import Cloze
 from knowgraft.models.lm.trainable import TrainableLM
-from knowgraft.training.general_text import general_sentences
 
 PROMPTS = Path(__file__).with_name("prompts.txt")
 SENTENCES_A_STEP = 6
@@ -89,7 +89,7 @@ class PredictionDistillation:
                 logits = self._model.predict(some)
             top = logits.softmax(1).topk(min(TOP, logits.shape[1]))
             sizes = [len(row.places) for row in some]
-            found += map(TeacherOutput, some, top.indices.split(sizes), top.values.split(sizes))
+            found += map(TeacherOutput, some, top.indices.split(sizes), top.values.split(sizes), strict=True)
         return found
 
     def draw(self, draw: random.Random) -> list[TeacherOutput]:

@@ -1,0 +1,1 @@
+"""Encoders on ONNX Runtime. Converting one needs torch, and running it does not."""

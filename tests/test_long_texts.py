@@ -1,0 +1,49 @@
+"""Teaching on long definitions, and with frozen layers whose outputs are reused."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import knowgraft
+from knowgraft.models import ModelOptions, batching, frozen_layers, resolve_model
+from knowgraft.models.sentence_encoder import SentenceEncoder
+
+TEXTS = ["a dog", "a small brown seed eater common in towns", "the cat has fallen asleep", "a loud bird " * 35]
+EXACT = {"precision": "float32", "device": "cpu"}
+
+
+@pytest.mark.parametrize("room", [0, 1000, 1 << 20])
+@pytest.mark.parametrize("family", ["bert", "roberta", "mpnet", "electra", "distilbert"])
+def test_reused_outputs_give_the_same_vectors_and_gradients(tiny, monkeypatch, family, room):
+    monkeypatch.setattr(frozen_layers, "MAX_BYTES", room)
+    options = ModelOptions(**EXACT)
+    encoder = SentenceEncoder(resolve_model(tiny(family), options), options, trainable=True)
+    encoder.set_frozen("1")
+    tokens, _ = encoder.tokenize(TEXTS)
+
+    def run(frozen):
+        vectors = encoder.forward(tokens, frozen)
+        return vectors, torch.autograd.grad(vectors[:, 0].sum(), encoder.trainable_parameters()[0])
+
+    torch.testing.assert_close(run(frozen_layers.FrozenLayers(encoder, 1, tokens)), run(None), atol=2e-3, rtol=2e-3)
+
+
+def test_long_texts_are_packed_with_few_gaps():
+    batch = batching.packed([(7,) * 48] * 60, 0, 0, torch.float32)
+    assert batch.inputs["input_ids"].numel() == 48 * 60
+
+
+def test_long_definitions_train_the_top_layers_and_are_scored_whole(tiny, learnable, tmp_path):
+    short = knowgraft.read_taxonomy(learnable)
+    long = replace(short, definitions=tuple(f"{each} {'and so on ' * 20}" for each in short.definitions))
+    model = tiny(num_hidden_layers=4)
+    result = knowgraft.teach_hierarchy(long, model, tmp_path / "out", dev=long, test=long, steps=12, **EXACT)
+    assert any("only their starts" in notice for notice in result.notices)
+    assert result.runs[0].dev_after > result.runs[0].dev_before
+    probed = knowgraft.probe_hierarchy(long, tmp_path / "out", **EXACT)
+    assert probed.results[0].scores == pytest.approx(result.after, abs=0.2)
+    before, after = (load_file(folder / "model.safetensors") for folder in (model, tmp_path / "out"))
+    moved = {name.split(".")[2] for name in before if not torch.equal(before[name], after[name])}
+    assert moved == {"1", "2", "3"}
