@@ -8,6 +8,7 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import venv
 import zipfile
@@ -34,6 +35,13 @@ def built(folder: Path) -> str:
     return wheel.as_uri()
 
 
+def share_torch(packages: Path) -> None:
+    """With its CUDA libraries it is several GB, so the new environment links to this one's."""
+    for pattern in ("torch*", "functorch", "triton*", "nvidia*", "cuda*"):
+        for installed in Path(sysconfig.get_path("purelib")).glob(pattern):
+            (packages / installed.name).symlink_to(installed)
+
+
 def main() -> None:
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("--git", action="store_true")
@@ -44,6 +52,7 @@ def main() -> None:
         os.environ["KNOWGRAFT_CACHE"] = str(folder / "cache")
         address = f"git+{ROOT.as_uri()}" if given.git else built(folder / "dist")
         venv.create("env")
+        share_torch(next(folder.glob("env/lib/*/site-packages")))
         python, command = (folder / "env/bin" / name for name in ("python", "knowgraft"))
         install = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-compile"]
         install += ["--constraint", ROOT / "constraints.txt"]

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from knowgraft.curate.edmonds import maximum_branching
+from knowgraft.curate.scorer.candidates import CANDIDATES
 from knowgraft.curate.scorer.examples import learn_from
 from knowgraft.curate.scorer.induction import among_themselves, guess, guessed_structure
 from knowgraft.curate.scorer.terms import Terms
@@ -18,6 +19,9 @@ from knowgraft.retrieval.shortlists import Correction, RerankedLists, Shortlists
 
 # What a root costs, in log-probability. "None of the candidates" may only mean that retrieval missed the parent.
 ROOT_COST = 2.0
+# So many terms get two rounds, of this many candidates. On dev, that is as accurate as three whole ones.
+MANY_TERMS = 2000
+CASCADE = (32, 12)
 
 
 def arrange(
@@ -27,6 +31,10 @@ def arrange(
     learned = prior() if examples is None else learn_from(examples, embedder, progress)
     # From names alone, in a style that it has not learned, the first guess is too weak to build on.
     rounds = ROUNDS if examples is not None or any(terms.listed.definitions) else ROUNDS[:1]
+    widths = (CANDIDATES,) * len(rounds)
+    if examples is None and len(rounds) > 1 and len(terms) >= MANY_TERMS:
+        widths = CASCADE
+        rounds = rounds[: len(widths)]
     corrections: list[list[Correction]] = [[] if root is None else [_without_parent(root)] for _ in rounds]
     if any(name.partition("/")[0] not in (KNOWN, *ROUNDS) for name in learned):
         from knowgraft.curate.scorer.tuned import TUNED
@@ -37,7 +45,7 @@ def arrange(
     if root is not None:
         wanted = csr_array((np.ones(size), (np.arange(size), np.full(size, root))), shape=(size, size))
     rankers = [ranker_in(learned, name) for name in rounds]
-    scores = guess(among_themselves(terms, progress), rankers, wanted, corrections, progress)
+    scores = guess(among_themselves(terms, progress), rankers, wanted, corrections, progress, widths)
     parents = _best_branching(scores)
     if tree or root is not None:
         # Directly under the root is a safer place for a term with no likely parent than under an unlikely one.

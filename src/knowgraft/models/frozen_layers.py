@@ -46,7 +46,7 @@ class FrozenLayers:
 
     @torch.no_grad()
     def _computed(self, sequences: Sequence[Tokens]) -> dict[Tokens, Tensor]:
-        found = {}
+        found: dict[Tokens, Tensor] = {}
         with self._only(self._layers[: self._count]):
             for members in batching.by_length(sequences, batching.batch_tokens(self._backbone.device)):
                 some = [sequences[index] for index in members]

@@ -17,10 +17,6 @@ from knowgraft.retrieval.reranker import Reranker
 from knowgraft.retrieval.search import Floats, spread
 from knowgraft.retrieval.shortlists import Correction, RerankedLists, Shortlists
 
-# Once there is a guess, few candidates are left that matter.
-LATER_CANDIDATES = 12
-MANY_TERMS = 2000
-
 
 def guessed_structure(scores: RerankedLists) -> Structure:
     likely = scores.probabilities[:, :-1].astype(np.float32)
@@ -37,8 +33,9 @@ def guess(
     wanted: csr_array | None = None,
     corrections: Sequence[Sequence[Correction]] = ((),) * len(ROUNDS),
     progress: Progress = no_progress,
+    widths: Sequence[int] = (CANDIDATES,) * len(ROUNDS),
 ) -> RerankedLists:
-    """`corrections` holds those of each round."""
+    """`corrections` holds those of each round, and `widths` how many candidates each ranks."""
     size = len(signals.queries)
 
     def ranked(number: int, structure: Structure) -> RerankedLists:
@@ -49,8 +46,7 @@ def guess(
                 found = correction(lists, found)
             return found
 
-        width = LATER_CANDIDATES if number and size >= MANY_TERMS else CANDIDATES
-        return RerankedLists.of(FeatureExtractor(signals, structure, width).shortlists(wanted), logits)
+        return RerankedLists.of(FeatureExtractor(signals, structure, widths[number]).shortlists(wanted), logits)
 
     scores = ranked(0, Structure.unknown(len(signals.pool)))
     for number in range(1, len(rankers)):
