@@ -105,8 +105,9 @@ def test_a_checkpoint_goes_on_to_the_weights_of_an_unbroken_run(name, monkeypatc
     teach(data, "masked", "unbroken", **options, **EXACT)
     unbroken = load_file("unbroken/model.safetensors")
     for part, weights in load_file(f"{name}/model.safetensors").items():
-        # Only the retention texts reach the later positions. Their first gradient is all rounding, which Adam follows.
-        if (name, part) != ("hierarchy", "embeddings.position_embeddings.weight"):
+        # Adam follows even a gradient that is all rounding, which another CPU does otherwise. Such are a key bias's,
+        # and the first of the positions that only the retention texts reach.
+        if not part.endswith(("key.bias", "position_embeddings.weight")):
             assert weights == pytest.approx(unbroken[part], abs=3e-3), part
 
 

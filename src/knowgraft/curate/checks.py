@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 import rustworkx as rx
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 
 from knowgraft.curate.duplicates import SAME_MEANING, SAME_NAME, likenesses
 from knowgraft.curate.scorer.expansion import ExpansionScorer
@@ -68,9 +68,7 @@ class Evidence:
         terms = self.scorer.terms
         signals = Signals(terms.subset(np.isin(np.arange(size), rows)), terms, rows, progress=self.scorer.progress)
         found = guess(signals, [ranker_in(prior(), ROUNDS[0])], (edges + edges.T)[rows]).matrix(size)
-        return (
-            csr_array((np.ones(len(rows), np.float32), (rows, np.arange(len(rows)))), shape=(size, len(rows))) @ found
-        )
+        return eye_array(size, dtype=np.float32, format="csr")[rows].T.tocsr() @ found
 
     def better(self, concept: int) -> list[Parent]:
         return suggest(self.scorer.terms, concept, self.scorer, self.scores, 3, own=concept)

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -37,7 +36,7 @@ def download(name: str, options: ModelOptions) -> tuple[str, Path]:
 
     # Asking the Hub would be a quarter of a small job, and this model hardly ever changes. So that is done once a day.
     settings = sorted(item for item in os.environ.items() if item[0].startswith(("HF_", "XDG_CACHE")))
-    paths = remembered_json(listing, replace(ModelOptions(), cache=options.cache), name, settings, date.today())
+    paths = remembered_json(listing, ModelOptions(cache=options.cache), name, settings, date.today())
     return (name, Path(paths[0])) if all(map(os.path.exists, paths)) else _download(name, options)
 
 

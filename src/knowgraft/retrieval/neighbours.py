@@ -39,7 +39,7 @@ def exact_nearest(queries: Floats, pool: Floats, count: int, hidden: csr_array) 
         columns = (chosen[:, None] + groups * np.arange(size)[:, None]).reshape(len(chosen), -1)
         return _highest(np.take_along_axis(similarities, columns, axis=1), columns, count)
 
-    parts = threaded_map(best, list(slices(len(queries), max(128, SIMILARITIES_AT_ONCE // len(pool)))))
+    parts = threaded_map(best, list(slices(len(queries), max(48, SIMILARITIES_AT_ONCE // len(pool)))))
     cosines, places = zip(*parts, strict=True)
     return np.concatenate(cosines), np.concatenate(places)
 

@@ -36,13 +36,9 @@ class Checkpoint:
 
     def recorded_settings(self) -> dict[str, Any]:
         """Empty for a damaged file, which `load` refuses."""
-
-        def read() -> dict[str, Any]:
-            with suppress(SafetensorError, KeyError, TypeError, ValueError), safe_open(self.path, "pt") as file:
-                return dict(json.loads(file.metadata()["knowgraft"])["settings"])
-            return {}
-
-        return distributed.on_main_process(read)
+        with suppress(SafetensorError, KeyError, TypeError, ValueError), safe_open(self.path, "pt") as file:
+            return dict(json.loads(file.metadata()["knowgraft"])["settings"])
+        return {}
 
     def _save(self, tensors: dict[str, Tensor], state: dict[str, Any]) -> None:
         record = json.dumps({"format_version": CHECKPOINT_FORMAT_VERSION, "settings": self.settings, "state": state})

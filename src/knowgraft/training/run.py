@@ -84,9 +84,11 @@ class TrainingRun:
         """The identity of the run that is resumed. Empty for a new run."""
         from knowgraft.training.checkpoints import Checkpoint
 
-        if not (self._output and self._output.resuming):
-            return {}
-        return Checkpoint(self._output.checkpoint_files()[0], {}).recorded_settings()
+        def read() -> dict[str, Any]:
+            files = self._output.checkpoint_files() if self._output and self._output.resuming else []
+            return Checkpoint(files[0], {}).recorded_settings() if files else {}
+
+        return distributed.on_main_process(read)
 
     def should_stop(self) -> bool:
         """Ask before starting more work: whether any process has had a Ctrl-C."""

@@ -102,21 +102,19 @@ class FeatureExtractor(CandidateSearch):
         for kind, matrix in self.signals.mentioned.items():
             yield f"mention: candidate {kind} query", pick(matrix[rows], candidates)
         bags = self.signals.bags
-        overlaps: dict[tuple[str, str], tuple[Floats, Floats]] = {}
+        overlaps: dict[str, Floats] = {}
         for kind in dict.fromkeys(kind for _, kind in OVERLAPS):
             askers = [asked for asked, held in OVERLAPS if held == kind]
             probes = [bags[asked][0][rows] for asked in askers]
             products = sparse_dots(probes, bags[kind][1], candidates)
-            shares = (
-                sparse_dots([probe.sign() for probe in probes], self._squares[kind], candidates)
-                if kind in self._squares
-                else products
-            )
-            overlaps |= {(asked, kind): (products[index], shares[index]) for index, asked in enumerate(askers)}
-        for asked, kind in OVERLAPS:
-            yield f"overlap: {asked} with {kind}", overlaps[asked, kind][0]
+            overlaps |= dict(zip((f"{asked} with {kind}" for asked in askers), products, strict=True))
             if kind in self._squares:
-                yield f"overlap: share of {kind} in {asked}", overlaps[asked, kind][1]
+                shares = sparse_dots([probe.sign() for probe in probes], self._squares[kind], candidates)
+                overlaps |= dict(zip((f"share of {kind} in {asked}" for asked in askers), shares, strict=True))
+        for asked, kind in OVERLAPS:  # in the order of the shipped weights, which then need no copy
+            for name in (f"{asked} with {kind}", f"share of {kind} in {asked}"):
+                if name in overlaps:
+                    yield f"overlap: {name}", overlaps[name]
 
     @cached_property
     def _squares(self) -> dict[str, csr_array]:
