@@ -30,7 +30,7 @@ def arrange(
     """Each term's parent (-1 for a root), and the probability of that choice."""
     learned = prior() if examples is None else learn_from(examples, embedder, progress)
     # From names alone, in a style that it has not learned, the first guess is too weak to build on.
-    rounds = ROUNDS if examples is not None or any(terms.listed.definitions) else ROUNDS[:1]
+    rounds: tuple[str, ...] = ROUNDS if examples is not None or any(terms.listed.definitions) else ROUNDS[:1]
     widths = (CANDIDATES,) * len(rounds)
     if examples is None and len(rounds) > 1 and len(terms) >= MANY_TERMS:
         widths = CASCADE
