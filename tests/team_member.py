@@ -38,7 +38,7 @@ def convert_uncounted(*arguments, convert=conversions._convert):
 
 
 OnnxEncoder._vectors = run_counted
-conversions._convert = convert_uncounted
+conversions._convert = conversions._convert_once = convert_uncounted
 torch.set_num_threads(1)
 torch.nn.modules.module.register_module_forward_pre_hook(count)
 with knowgraft.joined():

@@ -106,7 +106,7 @@ def test_no_scored_text_is_ever_trained_on(tiny, everyday, tmp_path, monkeypatch
     monkeypatch.setattr(
         SentenceEncoder,
         "forward",
-        lambda self, rows: seen.update(texts_of[id(row)][0] for row in rows) or forward(self, rows),
+        lambda self, rows, *more: seen.update(texts_of[id(row)][0] for row in rows) or forward(self, rows, *more),
     )
     teach_hierarchy(taxonomy, tiny(), tmp_path / "out", test=test, exclude=["Lion"], **QUICK | {"epochs": 2})
     parts = split(taxonomy, None, test, knowgraft.defaults.DEFAULT_TEMPLATE, ["Lion"])

@@ -56,10 +56,10 @@ class HierarchyEvaluator:
             resample = "trees" if np.count_nonzero(sizes) >= MIN_TREES and sizes.max() < sizes.sum() / 4 else "concepts"
         self.resampled = resample
 
-    def sample(self, usable: NDArray[np.bool_] | None = None, size: int = SAMPLE_CONCEPTS) -> HierarchyEvaluator:
+    def sample(self, usable: NDArray[np.bool_] | None = None, size: int | None = None) -> HierarchyEvaluator:
         """An evaluator on a part that is quick to embed, for scoring many times."""
         allowed = np.ones(len(self.taxonomy), dtype=bool) if usable is None else usable
-        keep = sample_around(self.kinship, self.is_scored, allowed, size)
+        keep = sample_around(self.kinship, self.is_scored, allowed, size or SAMPLE_CONCEPTS)
         return (
             self
             if keep.all()
