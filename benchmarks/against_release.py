@@ -79,15 +79,14 @@ def run(folder, source, job, is_cold=True):
         shutil.rmtree(own / "cache" / kind, ignore_errors=True)
     environment = os.environ | {"KNOWGRAFT_CACHE": str(own / "cache")} | ({"PYTHONPATH": str(source)} if source else {})
     seconds, peak, output = measured([*KNOWGRAFT, *arguments, "--json"], cwd=own, env=environment)
-    return seconds, round(peak), 100 * accuracy(json.loads(output))
+    return seconds, round(peak), f"{100 * accuracy(json.loads(output)):.1f}" if accuracy else "-"
 
 
 def report(name, now, earlier):
     both = [now, *filter(None, [earlier])]
     seconds, peaks, accuracies = zip(*both, strict=True)
     cells = (
-        " / ".join(map(form.format, own))
-        for form, own in (("{:.1f}", seconds), ("{:,}", peaks), ("{:.1f}", accuracies))
+        " / ".join(map(form.format, own)) for form, own in (("{:.1f}", seconds), ("{:,}", peaks), ("{}", accuracies))
     )
     row(name, *cells, f"{earlier[0] / now[0]:.1f}x" if earlier else "")
 
@@ -114,7 +113,11 @@ def main():
             for name in [name for name in options.jobs if name != "teach"]:
                 compare(f"{name}, {size:,}", JOBS[name](inputs, size))
                 if name == "place":
-                    compare(f"then ten more terms, {size:,}", placing(inputs, size, 10, size // 10), is_cold=False)
+                    compare(
+                        f"then ten more terms, {size:,}",
+                        (placing(inputs, size, 10, size // 10)[0], None),
+                        is_cold=False,
+                    )
         if "teach" in options.jobs:
             compare("teach hierarchy, ESCO", teaching(inputs, 0))
 

@@ -54,8 +54,8 @@ def openvino_int8():
     samples = nncf.Dataset([dict(model.tokenizer(text, return_tensors="np")) for text in texts])
     graph = openvino.Core().read_model("saved/openvino/openvino_model.xml")
     quantized = nncf.quantize(graph, samples, model_type=nncf.ModelType.TRANSFORMER)
-    openvino.save_model(quantized, "saved/openvino/int8.xml")
-    return sentence_transformers("openvino", "saved", file_name="openvino/int8.xml")
+    openvino.save_model(quantized, "saved/openvino/openvino_model_int8.xml")
+    return sentence_transformers("openvino", "saved", file_name="openvino/openvino_model_int8.xml")
 
 
 def fastembed():

@@ -248,7 +248,7 @@ def test_each_concept_is_judged_by_a_ranker_that_did_not_train_on_it(worded, mon
 
     turns = np.random.default_rng(0).permutation(len(worded))
     monkeypatch.setattr(expansion, "train_reranker", marked)
-    monkeypatch.setattr(expansion, "MAX_EXAMPLES", most_examples)
+    monkeypatch.setattr(expansion, "FOR_NEW_TERMS", expansion.Effort(most_examples, 1))
     embedder = knowgraft.models.Embedder("random", knowgraft.models.ModelOptions())
     scores = expansion.ExpansionScorer(expansion.Terms.embedded(worded, embedder), embedder).score_own()
     assert (scores.logits[:, -1] == turns % expansion.FOLDS).all()

@@ -2,6 +2,7 @@
 
 from dataclasses import astuple, fields
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,14 +22,21 @@ from knowgraft.retrieval.shortlists import RerankedLists, Shortlists
 from knowgraft.runtime.threads import threaded_map
 
 FOLDS = 5
-# Twice as many add under half a point, so they are taken only where all concepts are described anyway.
-MAX_EXAMPLES = 3000
 EPOCHS = 8
 RATE = 2e-3
-# Many examples get fewer and larger steps, on their hardest candidates. On dev, that is as accurate.
-MAX_STEPS = 120
-MAX_RATE = 8e-3
+MAX_RATE = 8e-3  # where there are fewer steps than the epochs would take, each is larger
 TRAINING_WIDTH = 24
+
+
+class Effort(NamedTuple):
+    examples: int
+    steps: int
+
+
+# More would add under half a point to the best parent's accuracy.
+FOR_NEW_TERMS = Effort(3000, 120)
+# An audit rests on how unlikely an unlikely parent is, which takes longer to learn.
+FOR_OWN_EDGES = Effort(6000, 400)
 
 
 def reads_openings(taxonomy: Taxonomy) -> bool:
@@ -59,9 +67,10 @@ class ExpansionScorer:
         self.embedder = embedder
         turns = np.random.default_rng(embedder.seed).permutation(len(terms))
         self._folds = turns % FOLDS
-        self._examples = np.flatnonzero(turns < MAX_EXAMPLES * (2 if will_score_own else 1))
+        self._effort = FOR_OWN_EDGES if will_score_own else FOR_NEW_TERMS
+        self._examples = np.flatnonzero(turns < self._effort.examples)
         self._searches_all = will_score_own or len(self._examples) == len(terms)
-        identity = KNOWN, terms.listed.digest, terms.precision, terms.backend, self._searches_all, len(self._examples)
+        identity = KNOWN, terms.listed.digest, terms.precision, terms.backend, self._effort
         self.learned = learned_once(self._learn, embedder, *identity)
         self.rankers = [ranker_in(self.learned, f"fold {fold}") for fold in range(FOLDS)]
         self.calibration = Calibration(*self.learned["calibration"].tolist())
@@ -94,8 +103,8 @@ class ExpansionScorer:
         def trained(fold: int) -> Reranker:
             others = np.flatnonzero(self._folds[examples] != fold)
             steps = EPOCHS * len(others) // BATCH
-            rate = min(RATE * max(1, steps / MAX_STEPS), MAX_RATE)
-            return train_reranker(start, lists, others, min(steps, MAX_STEPS), rate, self.embedder.seed)
+            rate = min(RATE * max(1, steps / self._effort.steps), MAX_RATE)
+            return train_reranker(start, lists, others, min(steps, self._effort.steps), rate, self.embedder.seed)
 
         self.rankers = []
         for ranker in threaded_map(trained, range(FOLDS)):
