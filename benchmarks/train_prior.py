@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import rustworkx as rx
-import torch
 from common import MINILM, TAXONOMIES, WORDNET, parser, subtrees
 from safetensors.numpy import save_file
 
@@ -19,7 +18,7 @@ from knowgraft.curate.scorer.lexical import name_words
 from knowgraft.curate.scorer.structure import Structure
 from knowgraft.curate.scorer.terms import Terms
 from knowgraft.models import Embedder, ModelOptions
-from knowgraft.retrieval.reranker import BATCH, Reranker, train_reranker
+from knowgraft.retrieval.reranker import BATCH, Reranker, TrainingLists, train_reranker
 from knowgraft.retrieval.shortlists import Shortlists
 
 # (fewest concepts, most, concepts in all)
@@ -86,11 +85,9 @@ def lessons(taxonomy, allowed, sizes, random):
 
 
 def from_scratch(name, lists, right):
-    torch.manual_seed(0)
-    ranker, sample = Reranker(lists.feature_names), lists[:: len(lists) // 5000]
-    rows = torch.from_numpy(sample.features[sample.filled]).float()
-    ranker.centre, ranker.scale = rows.mean(0), rows.std(0).clamp(min=0.1)
-    ranker = train_reranker(ranker, lists, right, np.arange(len(lists)), EPOCHS * len(lists) // BATCH, 3e-3, 0)
+    start = Reranker.untrained(lists[:: len(lists) // 5000], 0)
+    steps = EPOCHS * len(lists) // BATCH
+    ranker = train_reranker(start, TrainingLists.of(start, lists, right), np.arange(len(lists)), steps, 3e-3, 0)
     best = ranker.logits(lists)[:, :-1].argmax(1)
     print(f"{name}: {len(lists):,} examples, {right[np.arange(len(best)), best].mean():.1%} fitted", flush=True)
     return ranker

@@ -95,13 +95,11 @@ def test_the_rerankers_gradients_are_autograds(seed):
         np.testing.assert_allclose(gradients[name], weight.grad, atol=1e-5, err_msg=name)
 
 
-def test_training_on_the_hardest_candidates_puts_the_right_one_first():
+def test_training_puts_the_right_candidate_first():
     lists = shortlists(np.random.default_rng(0), 600, 8)
     best = np.where(lists.filled, lists.features[..., 1], -np.inf).argmax(axis=1)
     right = np.arange(8) == best[:, None]
     start = Reranker.untrained(lists, 0)
-    narrowed = TrainingLists.of(start, lists, right, 5)
-    assert not narrowed.right[:, -1].any()
-    trained = train_reranker(start, narrowed, np.arange(500), 150, 5e-3, 0)
+    trained = train_reranker(start, TrainingLists.of(start, lists, right), np.arange(500), 150, 5e-3, 0)
     before, after = ((each.logits(lists[500:]).argmax(axis=1) == best[500:]).mean() for each in (start, trained))
     assert before < 0.7 < 0.85 < after

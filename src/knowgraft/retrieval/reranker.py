@@ -168,17 +168,19 @@ class TrainingLists:
     right: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, start: Reranker, lists: Shortlists, right: NDArray[np.bool_], width: int = 0) -> TrainingLists:
-        """With a `width`, only the right candidates and their closest rivals stay. The rest would teach little."""
-        if width:
-            places = np.argsort(-(start.logits(lists)[:, :-1] - ABSENT * right), axis=1, kind="stable")[:, :width]
-            lists = lists.narrowed(places)
-            right = np.take_along_axis(right, places, axis=1)
+    def of(cls, start: Reranker, lists: Shortlists, right: NDArray[np.bool_]) -> TrainingLists:
         return cls(np.ascontiguousarray(start.inputs(lists)), lists.filled, with_none(right))
 
     @classmethod
     def joined(cls, parts: Sequence[TrainingLists]) -> TrainingLists:
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in ("inputs", "filled", "right")))
+
+    def logits(self, ranker: Reranker, rows: Indices) -> Floats:
+        """Of a ranker that was trained from the same start."""
+        found = np.zeros((len(rows), self.right.shape[1]), np.float32)
+        for part in slices(len(rows), BATCH):
+            found[part] = ForwardPass(ranker.weights, self.inputs[rows[part]], self.filled[rows[part]]).logits
+        return found
 
 
 def train_reranker(

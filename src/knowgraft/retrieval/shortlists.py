@@ -51,13 +51,6 @@ class Shortlists:
             self.candidates[rows], self.filled[rows], self.features[rows], self.queries[rows], self.feature_names
         )
 
-    def narrowed(self, places: Indices) -> Shortlists:
-        """With only the candidates in these places of each list."""
-        cells = np.arange(len(self))[:, None], places
-        return replace(
-            self, candidates=self.candidates[cells], filled=self.filled[cells], features=self.features[cells]
-        )
-
     def adding(self, features: Iterable[Feature]) -> Shortlists:
         names, columns = zip(*features, strict=True)
         wider = np.dstack([self.features, *columns]).astype(np.float32, copy=False)

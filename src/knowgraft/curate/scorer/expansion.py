@@ -25,7 +25,6 @@ FOLDS = 5
 EPOCHS = 8
 RATE = 2e-3
 MAX_RATE = 8e-3  # where there are fewer steps than the epochs would take, each is larger
-TRAINING_WIDTH = 24
 
 
 class Effort(NamedTuple):
@@ -34,7 +33,7 @@ class Effort(NamedTuple):
 
 
 # More would add under half a point to the best parent's accuracy.
-FOR_NEW_TERMS = Effort(3000, 120)
+FOR_NEW_TERMS = Effort(3000, 150)
 # An audit rests on how unlikely an unlikely parent is, which takes longer to learn.
 FOR_OWN_EDGES = Effort(6000, 400)
 
@@ -90,34 +89,36 @@ class ExpansionScorer:
             rows = np.arange(len(examples))
         assert signals.own is not None
         start = ranker_in(prior(), KNOWN)
+        candidates = []
         parts = []
-        rights = []
-        narrowed = []
         for part in FeatureExtractor(signals, self.structure).shortlists(queries=rows):
-            parts.append(part)
-            rights.append(part.among(self.structure.parents[signals.own[part.queries]]))
-            narrowed.append(TrainingLists.of(start, part, rights[-1], TRAINING_WIDTH))
-            self.progress("Reading the edges", sum(map(len, parts)), len(rows))
-        lists = TrainingLists.joined(narrowed)
+            candidates.append(part.candidates)
+            parts.append(TrainingLists.of(start, part, part.among(self.structure.parents[signals.own[part.queries]])))
+            self.progress("Reading the edges", sum(map(len, candidates)), len(rows))
+        lists = TrainingLists.joined(parts)
+        del parts
+        folds = self._folds[examples]
 
-        def trained(fold: int) -> Reranker:
-            others = np.flatnonzero(self._folds[examples] != fold)
+        def trained(fold: int) -> tuple[Reranker, Floats]:
+            others = np.flatnonzero(folds != fold)
             steps = EPOCHS * len(others) // BATCH
             rate = min(RATE * max(1, steps / self._effort.steps), MAX_RATE)
-            return train_reranker(start, lists, others, min(steps, self._effort.steps), rate, self.embedder.seed)
+            ranker = train_reranker(start, lists, others, min(steps, self._effort.steps), rate, self.embedder.seed)
+            return ranker, lists.logits(ranker, np.flatnonzero(folds == fold))
 
-        self.rankers = []
-        for ranker in threaded_map(trained, range(FOLDS)):
-            self.rankers.append(ranker)
-            self.progress("Learning", len(self.rankers), FOLDS)
-        scores = RerankedLists.of(parts, lambda part: self._held_out_logits(part, signals))
-        right = np.concatenate(rights)
+        rankers = {}
+        logits = np.zeros(lists.right.shape, np.float32)
+        for fold, (ranker, held_out) in enumerate(threaded_map(trained, range(FOLDS))):
+            rankers[f"fold {fold}"] = ranker
+            logits[folds == fold] = held_out
+            self.progress("Learning", fold + 1, FOLDS)
+        right = lists.right[:, :-1]
         leaves = np.array([not taxonomy.children[index] and bool(taxonomy.parents[index]) for index in examples])
-        judged = scores.logits[leaves], right[leaves]
-        return arrays_of({f"fold {fold}": ranker for fold, ranker in enumerate(self.rankers)}) | {
-            "candidates": scores.candidates,
-            "filled": scores.filled,
-            "logits": scores.logits,
+        judged = logits[leaves], right[leaves]
+        return arrays_of(rankers) | {
+            "candidates": np.concatenate(candidates),
+            "filled": lists.filled,
+            "logits": logits,
             "right": right,
             **{f"traits/{name}": values for name, values in vars(signals.pool_traits).items()},
             "closeness": signals.closeness[rows],
@@ -151,15 +152,14 @@ class ExpansionScorer:
 
         def logits(lists: Shortlists) -> Floats:
             self.progress("Ranking", int(np.searchsorted(rest, lists.queries[-1])) + 1, len(rest))
-            return self._held_out_logits(lists, self.own_signals)
+            return self._held_out_logits(lists)
 
         lists = FeatureExtractor(self.own_signals, self.structure).shortlists(self.structure.parents, queries=rest)
         both = RerankedLists.joined([learned[is_done], RerankedLists.of(lists, logits)])
         return both[np.argsort(np.concatenate([done, rest]))]
 
-    def _held_out_logits(self, lists: Shortlists, signals: Signals) -> Floats:
-        assert signals.own is not None
-        folds = self._folds[signals.own[lists.queries]]
+    def _held_out_logits(self, lists: Shortlists) -> Floats:
+        folds = self._folds[lists.queries]
         found = np.full((len(lists), lists.filled.shape[1] + 1), ABSENT, np.float32)
         for fold in np.unique(folds):
             found[folds == fold] = self.rankers[fold].logits(lists[folds == fold])
