@@ -47,7 +47,8 @@ def lexical(worded, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def brief_learning(monkeypatch):
-    monkeypatch.setattr(expansion, "MAX_STEPS", 8)
+    monkeypatch.setattr(expansion, "FOR_NEW_TERMS", expansion.Effort(3000, 8))
+    monkeypatch.setattr(expansion, "FOR_OWN_EDGES", expansion.Effort(6000, 8))
 
 
 def accept_all(sheet):
@@ -376,3 +377,15 @@ def test_the_smallest_inputs(write):
     assert knowgraft.audit(tree, "random").held_out.concepts == 1
     assert knowgraft.build(["?", "!"], model="random", tree=True).roots == 1
     assert knowgraft.hypernyms(["pet"], ["pet"], "random").results[0].hypernyms == []
+
+
+def test_definitions_that_only_start_alike_are_no_duplicates(write):
+    formula = " ".join(["a quality of a bearer"] * 4)
+    words = {"a": 0, "quality": 0, "of": 0, "bearer": 0, "bent": 1, "cut": 4, "crooked": 1, "angle": 2, "blade": 3}
+    rows = [f"{word} {' '.join(str(int(axis == own)) for axis in range(5))}" for word, own in words.items()]
+    bent = Concept("bent", "bent", f"{formula} {'angle ' * 20}", ("top",))
+    taxonomy = Taxonomy.from_concepts([Concept("top", "top"), bent])
+    terms = [("cut", f"{formula} {'blade ' * 20}")], [("crooked", bent.definition)]
+    model = write("words.txt", "\n".join(rows))
+    other, same = (knowgraft.place(each, taxonomy, model).placements[0].duplicate_of for each in terms)
+    assert (other, same.id) == (None, "bent")

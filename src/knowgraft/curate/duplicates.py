@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knowgraft.curate.scorer.lexical import MAX_NAMESAKES, Words
+from knowgraft.curate.scorer.lexical import MAX_NAMESAKES, MAX_WORDS, Words
 from knowgraft.curate.scorer.signals import Signals
 from knowgraft.curate.scorer.terms import FULL, NAME, Terms, centred
 from knowgraft.models import Embedder
@@ -101,6 +101,7 @@ def _same_meaning(signals: Signals, embedder: Embedder) -> dict[int, list[int]]:
     pool = signals.pool
     contrasts = _contrasts(signals.pool)
     found: dict[int, list[int]] = {}
+    defined_alike = []
     doubtful = []
     differences = []
     for search, view, least in (("alike", FULL, SAME_TEXT), ("named alike", NAME, SAME_WORDS)):
@@ -116,18 +117,27 @@ def _same_meaning(signals: Signals, embedder: Embedder) -> dict[int, list[int]]:
             ):
                 continue
             if view == FULL and queries.listed.definitions[query] and set(one).isdisjoint(other):
-                found.setdefault(query, []).append(concept)
+                defined_alike.append((query, concept))
             doubtful.append((query, concept))
             differences += [
                 " ".join(word for word in own if word not in rest) for own, rest in ((one, other), (other, one))
             ]
-    if doubtful:
-        vectors = centred(differences, embedder).vectors
-        for (query, concept), cosine in zip(doubtful, (vectors[0::2] * vectors[1::2]).sum(1).tolist(), strict=True):
-            similar = found.setdefault(query, [])
-            if cosine > SAME_WORDS:
-                similar.append(concept)
+    # The search read only the starts of definitions, which in an ontology are often a formula.
+    wholes = [
+        _whole_text(terms, index) for pair in defined_alike for terms, index in zip((queries, pool), pair, strict=True)
+    ]
+    for pairs, texts, least in ((defined_alike, wholes, SAME_TEXT), (doubtful, differences, SAME_WORDS)):
+        if pairs:
+            vectors = centred(texts, embedder).vectors
+            for (query, concept), cosine in zip(pairs, np.vecdot(vectors[0::2], vectors[1::2]).tolist(), strict=True):
+                if cosine > least:
+                    found.setdefault(query, []).append(concept)
     return found
+
+
+def _whole_text(terms: Terms, index: int) -> str:
+    definition = " ".join(terms.listed.definitions[index].split()[:MAX_WORDS])
+    return ": ".join(filter(None, (terms.listed.names[index], definition)))
 
 
 def _differ(one: set[str], other: set[str], contrasts: set[frozenset[str]]) -> bool:
