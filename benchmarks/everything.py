@@ -27,10 +27,12 @@ def command_line(command, arguments, options):
 
 
 def fresh(folder, call):
-    """An empty folder to run in, with a copy of what the call changes, and an empty cache unless it has its own."""
+    """A folder to run in, with a copy of what the call changes. Its cache has only the converted model, by default."""
     shutil.rmtree(work := Path(folder, "work"), ignore_errors=True)
     shutil.copytree(call["start"], work) if call.get("start") else work.mkdir()
     os.environ["KNOWGRAFT_CACHE"] = call.get("cache") or str(work / "cache")
+    if not call.get("cache"):
+        shutil.copytree(Path(folder, "converted"), work / "cache/models")
     os.chdir(work)
 
 
@@ -72,6 +74,15 @@ def time_feature(name, feature, inputs, folder):
     )
 
 
+def convert_model(folder):
+    import knowgraft
+
+    os.environ["KNOWGRAFT_CACHE"] = str(folder / "cache")
+    knowgraft.hypernyms(["dog"], ["animal"])
+    knowgraft.embed("dog")
+    shutil.copytree(folder / "cache/models", folder / "converted")
+
+
 def main():
     from features import FEATURES, Inputs
 
@@ -81,6 +92,7 @@ def main():
     header("feature", "size", "command, s", "Python, s", "peak MB", "peer at the small size, s")
     with tempfile.TemporaryDirectory() as folder:
         inputs = Inputs(given.data.resolve(), Path(folder))
+        convert_model(Path(folder))
         for name in given.features:
             try:
                 time_feature(name, FEATURES[name], inputs, folder)
