@@ -47,3 +47,5 @@ def test_long_definitions_train_the_top_layers_and_are_scored_whole(tiny, learna
     before, after = (load_file(folder / "model.safetensors") for folder in (model, tmp_path / "out"))
     moved = {name.split(".")[2] for name in before if not torch.equal(before[name], after[name])}
     assert moved == {"1", "2", "3"}
+    whole = knowgraft.teach_hierarchy(long, model, tmp_path / "whole", steps=1, freeze="embeddings", **EXACT)
+    assert not any("only their starts" in notice for notice in whole.notices)

@@ -107,8 +107,8 @@ def test_a_checkpoint_goes_on_to_the_weights_of_an_unbroken_run(name, monkeypatc
     for part, weights in load_file(f"{name}/model.safetensors").items():
         # Adam follows even a gradient that is all rounding, which another CPU does otherwise. Such are a key bias's,
         # and the first of the positions that only the retention texts reach.
-        if not part.endswith(("key.bias", "position_embeddings.weight")):
-            assert weights == pytest.approx(unbroken[part], abs=3e-3), part
+        if name != "hierarchy" or not part.endswith(("key.bias", "position_embeddings.weight")):
+            assert weights == pytest.approx(unbroken[part], abs=2e-3), part
 
 
 def test_a_run_on_long_texts_goes_on_as_it_began(monkeypatch):

@@ -198,14 +198,10 @@ class ClosedAnswers(RankedAnswers):
             if are_whole:
                 totals = model.totals(texts, self.part, report)
             else:
-                golds = (
-                    ends[start:stop]
-                    - ends[start]
-                    + [fact.choices.index(fact.object) for fact, _ in questions[start:stop]]
-                )
-                totals = model.totals_against(
-                    texts, np.repeat(golds, np.diff(ends[start : stop + 1])), self.part, report
-                )
+                bounds = ends[start : stop + 1] - ends[start]
+                golds = [fact.choices.index(fact.object) for fact, _ in questions[start:stop]]
+                rivals = np.repeat(bounds[:-1] + golds, np.diff(bounds))
+                totals = model.totals_against(texts, rivals, self.part, report)
             for index in range(start, stop):
                 yield index, totals[ends[index] - ends[start] : ends[index + 1] - ends[start]]
 

@@ -81,7 +81,7 @@ class HierarchyObjective(Objective):
         size = config.batch_size or DEFAULTS.batch_size
         self._add_epoch(size)
         defaults = DEFAULTS
-        if is_long and encoder.can_pack and config.freeze == "auto" and not config.adapter:
+        if is_long and encoder.can_pack and not config.adapter:
             defaults = long_texts.with_top_layers(DEFAULTS, encoder.depth)
         self._retention = 1 if defaults is DEFAULTS else long_texts.RETENTION_FACTOR
         self.plan = config.plan(defaults, len(self._batches) * size, encoder.token_vectors.shape[1])

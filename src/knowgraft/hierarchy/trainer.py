@@ -32,9 +32,10 @@ class HierarchyTrainer:
         self._method = method
         self._by_layer = by_layer
         untouched = SentenceEncoder(source, run.options.exact())
+        is_long = run.config.freeze == "auto" and long_texts.are_long(untouched, split.train.texts)
         # A run goes on as it began, and the first release read every text whole.
         resumed = run.resumed_settings()
-        self.is_long = bool(resumed.get("long texts")) if resumed else long_texts.are_long(untouched, split.train.texts)
+        self.is_long = bool(resumed.get("long texts")) if resumed else is_long
         definitions = zip(split.train.taxonomy.definitions, split.usable, strict=True)
         nearby = [definition for definition, is_usable in definitions if definition and is_usable]
         if self.is_long:

@@ -1,7 +1,9 @@
 """The outputs of an encoder's frozen lowest layers, kept so that training runs only the layers above them."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -27,7 +29,9 @@ class FrozenLayers:
         self._owner = backbone.network.base_model.get_submodule(owner)
         self._layers = getattr(self._owner, self._name)
         room = MAX_BYTES // (backbone.width * torch.float16.itemsize)
-        self._kept = self._computed([tokens for tokens in dict.fromkeys(expected) if (room := room - len(tokens)) >= 0])
+        distinct = list(dict.fromkeys(expected))
+        fitting = bisect_right(list(accumulate(map(len, distinct))), room)
+        self._kept = self._computed(distinct[:fitting])
 
     @contextmanager
     def skipped(self, batch: Batch, sequences: Sequence[Tokens]) -> Iterator[None]:

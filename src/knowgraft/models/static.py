@@ -36,6 +36,8 @@ def _mean_word_vectors(words: WordVectors, texts: Sequence[str]) -> NDArray[np.f
     vectors = np.zeros((len(texts), words.width), dtype=np.float32)
     vector_of = cache(lambda word: words.vector(word if word in words.rows else word.lower()))
     for row, text in enumerate(texts):
-        if known := [vector for word in re.findall(r"\w+", text) if (vector := vector_of(word)) is not None]:
+        found = map(vector_of, re.findall(r"\w+", text))
+        known = [vector for vector in found if vector is not None]
+        if known:
             vectors[row] = np.mean(known, axis=0)
     return vectors

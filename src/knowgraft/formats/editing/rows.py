@@ -149,7 +149,7 @@ class _Table:
             return {}
         found = [aliases[cell]] if cell in aliases else self.resolve(cell, None) or []
         written = [cell] if len(found) == 1 else split_list(cell) if len(split_list(cell)) == len(found) else found
-        return dict(zip(written, map(before.index.get, found), strict=True))
+        return dict(zip(written, map(before.index.get, found), strict=False))
 
     def move(self, concept: int, lost: list[int], gained: list[int]) -> None:
         rows = self.rows.get(concept, [])
