@@ -18,7 +18,8 @@ from knowgraft.hierarchy.demo import DEMO_TAXONOMY
 from knowgraft.hierarchy.splits import split
 from knowgraft.models.sentence_encoder import SentenceEncoder
 from knowgraft.training.checkpoints import Checkpoint
-from knowgraft.training.loop import Schedule, train
+from knowgraft.training.loop import train
+from knowgraft.training.schedule import Schedule
 
 QUICK = {"epochs": 6, "learning_rate": 3e-3, "precision": "float32", "device": "cpu"}
 TEXTS = ["a small brown bird", "a large pot"]

@@ -24,7 +24,7 @@ _SMALL_WORDS = frozenset(("of", "the", "and", "for", "in"))
 
 
 @dataclass(frozen=True)
-class DuplicateDetector:
+class DuplicateCandidate:
     query: int
     concept: int
     reason: str
@@ -46,7 +46,7 @@ def _marks(name: str) -> str:
     return "".join(sorted(_MARK.findall(name)))
 
 
-def likenesses(signals: Signals, embedder: Embedder) -> Iterator[DuplicateDetector]:
+def likenesses(signals: Signals, embedder: Embedder) -> Iterator[DuplicateCandidate]:
     """For each query, the concepts that may be the same thing, the likeliest first."""
     queries = signals.queries
     pool = signals.pool
@@ -63,7 +63,9 @@ def likenesses(signals: Signals, embedder: Embedder) -> Iterator[DuplicateDetect
         for concept in same_meaning.get(query, ()):
             found.setdefault(concept, SAME_MEANING)
         alike = [
-            DuplicateDetector(query, concept, reason, float(queries.vectors[query, FULL] @ pool.vectors[concept, FULL]))
+            DuplicateCandidate(
+                query, concept, reason, float(queries.vectors[query, FULL] @ pool.vectors[concept, FULL])
+            )
             for concept, reason in found.items()
             if signals.own is None or signals.own[query] != concept
         ]

@@ -43,12 +43,10 @@ def maximum_branching(
             break
         groups = (groups - groups[size] - 1) % count
         rounds.append((groups, edges[best]))
-        children, parents, weights, size = (
-            groups[children],
-            groups[parents],
-            weights - weights[best][children],
-            count - 1,
-        )
+        weights = weights - weights[best][children]
+        children = groups[children]
+        parents = groups[parents]
+        size = count - 1
     return _unfolded(edges[best], rounds, all_children, all_parents)
 
 

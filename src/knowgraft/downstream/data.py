@@ -104,9 +104,11 @@ def read_splits(task: str, data: Data, dev: Data | None, test: Data | None, limi
     if task == "similarity":
         return Splits(task, source, [], [], (tested or held or train)[:limit], [], metrics.SPEARMAN, [])
     if not train:
-        train = _shuffled(held + tested * (test is None))
+        if test is None:
+            held += tested
+            tested = []
+        train = _shuffled(held)
         held = []
-        tested = tested * (test is not None)
     labels = _labels(task, train + held)
     if not tested and held and dev is None:
         tested = held

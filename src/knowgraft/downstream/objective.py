@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from knowgraft.downstream.extractive_qa import ExtractiveQA
 from knowgraft.downstream.metrics import FEW_SHOT, Counts, Metric
 from knowgraft.downstream.tasks import Choice, EncodedItem, Relations, Similarity, Task, Typing
-from knowgraft.models.batching import training_batches
+from knowgraft.models.grouping import training_batches
 from knowgraft.models.span_encoder import SpanEncoder
 from knowgraft.progress import Progress, no_progress
 from knowgraft.training.config import TrainingConfig, TrainingDefaults

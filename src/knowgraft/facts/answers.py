@@ -125,7 +125,9 @@ class OpenAnswers(RankedAnswers):
     def obstacle(self, fact: Fact, encoded: Encoded) -> str:
         if found := super().obstacle(fact, encoded):
             return found
-        return SEVERAL_TOKENS if encoded.only_answer_token is None else OUTSIDE * (self._columns[fact.object] is None)
+        if encoded.only_answer_token is None:
+            return SEVERAL_TOKENS
+        return OUTSIDE if self._columns[fact.object] is None else ""
 
     def scores(
         self, model: LanguageModel, questions: Sequence[Question], progress: Progress = no_progress

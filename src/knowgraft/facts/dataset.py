@@ -109,14 +109,14 @@ class ClozeDataset:
         """The facts with their choices and usable templates, and why each cannot be asked, if it cannot."""
         if self.protocol != "closed":
             ready = [replace(fact, templates=self.usable(fact.templates), choices=()) for fact in facts]
-            obstacles = [ANSWER_FIRST * (not fact.templates) for fact in ready]
+            obstacles = ["" if fact.templates else ANSWER_FIRST for fact in ready]
         else:
             ready = [fact if fact.choices else replace(fact, choices=self._drawn(fact)) for fact in facts]
-            obstacles = [NO_CHOICE * self.known.right_answers[fact.question].issuperset(fact.choices) for fact in ready]
+            right = self.known.right_answers
+            obstacles = [NO_CHOICE if right[fact.question].issuperset(fact.choices) else "" for fact in ready]
         for index, fact in enumerate(ready):
-            obstacles[index] = obstacles[index] or TWO_BLANKS * any(
-                template.count("[Y]") > 1 for template in fact.templates
-            )
+            if not obstacles[index] and any(template.count("[Y]") > 1 for template in fact.templates):
+                obstacles[index] = TWO_BLANKS
         questions = [(index, template) for index, fact in enumerate(ready) for template in fact.templates]
         for answers in self.answers:
             for start in range(0, len(questions), STATEMENTS_AT_A_TIME):

@@ -39,7 +39,7 @@ def helpful_names(
     facts: Sequence[Fact], nouns: Mapping[str, str], model: LanguageModel, words: Sequence[str], progress: Progress
 ) -> list[str]:
     """The filter that removes each fact, or "" where neither does."""
-    found = [STRING_MATCH * (fact.object.casefold() in fact.subject.casefold()) for fact in facts]
+    found = [STRING_MATCH if fact.object.casefold() in fact.subject.casefold() else "" for fact in facts]
     parts = {
         index: [(name, nouns[fact.relation]) for name in fact.subject.split()]
         for index, fact in enumerate(facts)
@@ -54,7 +54,7 @@ def helpful_names(
         for index, scores in answers.scores(model, questions, progress)
     }
     for index, own in parts.items():
-        found[index] = PERSON_NAME * any(
-            answers.column(facts[index], facts[index].object) in tops[part] for part in own
-        )
+        column = answers.column(facts[index], facts[index].object)
+        if any(column in tops[part] for part in own):
+            found[index] = PERSON_NAME
     return found

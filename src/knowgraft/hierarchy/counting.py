@@ -4,25 +4,23 @@ For one anchor a property asks how many distances of one kind lie below those of
 parents and ancestors, so each is compared with everything; siblings are looked up among sorted far relatives.
 """
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from knowgraft.hierarchy.distances import Floats, Measure
 from knowgraft.hierarchy.kinship import Family, Kinship
 from knowgraft.hierarchy.properties import COMPARISONS, KINDS, SIBLING
 from knowgraft.knowledge import Indices
 from knowgraft.progress import Progress, no_progress
+from knowgraft.runtime.threads import thread_count, threaded_map
 
 # Distances held at a time, over all threads; and how many are too few to share out.
 BLOCK = 48_000_000
 SMALL_BLOCK = 500_000
-MAX_THREADS = 8
 # Below this many ternaries an anchor, comparing all pairs is quicker than sorting.
 SORT_ABOVE = 2000
 
@@ -59,33 +57,24 @@ def count(kinship: Kinship, space: Measure, anchors: Indices | None = None, prog
     chosen = np.flatnonzero(kinship.is_anchor) if anchors is None else anchors
     tally = Tally.empty(len(kinship.taxonomy))
     done = 0
-    threads = min(os.cpu_count() or 1, MAX_THREADS)
-    # Our threads share sorting as well as products, which BLAS's own would not.
-    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(threads) as pool:
-        for family in kinship.families(chosen.tolist()):
-            distances = space.distances_to(family.relatives)
-            size = len(family.anchors)
-            width = len(family.relatives)
-            if size * width < SMALL_BLOCK:
-                _count_block(tally, family, distances, 0, size)
-            else:
-                rows = max(1, min(BLOCK // threads // width, -(-size // threads)))
-                starts = range(0, size, rows)
-                for job in [
-                    pool.submit(_count_block, tally, family, distances, index, index + rows) for index in starts
-                ]:
-                    job.result()
-            done += size
-            progress("Counting ternaries", done, len(chosen))
+    threads = thread_count()
+    for family in kinship.families(chosen.tolist()):
+        size = len(family.anchors)
+        width = len(family.relatives)
+        rows = size if size * width < SMALL_BLOCK else max(1, min(BLOCK // threads // width, -(-size // threads)))
+        count_block = partial(_count_block, tally, family, space.distances_to(family.relatives), rows)
+        done += sum(threaded_map(count_block, range(0, size, rows)))
+        progress("Counting ternaries", done, len(chosen))
     return tally
 
 
-def _count_block(tally: Tally, family: Family, measure: Callable[[list[int]], Floats], start: int, stop: int) -> None:
-    anchors = family.anchors[start:stop]
+def _count_block(tally: Tally, family: Family, measure: Callable[[list[int]], Floats], size: int, start: int) -> int:
+    """Gives the number of its anchors."""
+    anchors = family.anchors[start : start + size]
     bounds = family.bounds
     distances = measure(anchors)
     rows = np.arange(len(anchors))
-    index = np.array(anchors)
+    concepts = np.array(anchors)
     blocks = [distances[:, bounds[kind] : bounds[kind + 1]] for kind in range(len(KINDS))]
     # No concept is its own sibling: put the last sibling in its place, and drop the last column.
     blocks[SIBLING][rows, rows + start] = blocks[SIBLING][:, -1]
@@ -94,15 +83,15 @@ def _count_block(tally: Tally, family: Family, measure: Callable[[list[int]], Fl
     for kind, block in enumerate(blocks):
         if not (width := block.shape[1]):
             continue
-        tally.sampled_distance[index, kind] = block[rows, index % width]
+        tally.sampled_distance[concepts, kind] = block[rows, concepts % width]
         extremes = [(tally.nearest, tally.nearest_distance, block.argmin(axis=1))]
         if kind <= SIBLING:
             extremes.append((tally.farthest, tally.farthest_distance, block.argmax(axis=1)))
         for who, how_far, column in extremes:
-            how_far[index, kind] = block[rows, column]
+            how_far[concepts, kind] = block[rows, column]
             if kind == SIBLING:
                 column[column == rows + start] = width
-            who[index, kind] = family.relatives[column + bounds[kind]]
+            who[concepts, kind] = family.relatives[column + bounds[kind]]
 
     large = blocks[SIBLING].shape[1] * (bounds[-1] - bounds[SIBLING + 1]) > SORT_ABOVE
     if large:
@@ -116,5 +105,6 @@ def _count_block(tally: Tally, family: Family, measure: Callable[[list[int]], Fl
             hits[:, column] = totals[column] - np.array(misses)
         elif totals[column]:
             hits[:, column] = (blocks[near][:, :, None] < blocks[far][:, None, :]).sum(axis=(1, 2))
-    tally.hits[index] = hits
-    tally.totals[index] = totals
+    tally.hits[concepts] = hits
+    tally.totals[concepts] = totals
+    return len(anchors)

@@ -50,13 +50,13 @@ def split(
     usable = np.ones(len(taxonomy), dtype=bool)
     for part, evaluator in given.items():
         if len(evaluator.taxonomy) == len(taxonomy) and evaluator.taxonomy == taxonomy:
-            notices.append(f"--{part} is the training taxonomy itself: its scores show fit, not what carries over.")
+            notices.append(f"`{part}` is the training taxonomy itself: its scores show fit, not what carries over.")
             continue
         own = {text.casefold() for text, scored in zip(evaluator.texts, evaluator.is_scored, strict=True) if scored}
         if shared := [index for index, text in enumerate(texts) if text in own]:
             usable[shared] = False
             notices.append(
-                f"{len(shared):,} concepts of {source} are also scored in --{part}, and were not trained on."
+                f"{len(shared):,} concepts of {source} are also scored in `{part}`, and were not trained on."
             )
     if banned := {name.casefold() for name in exclude}:
         names = zip(taxonomy.names, taxonomy.synonyms, strict=True)

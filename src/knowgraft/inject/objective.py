@@ -14,7 +14,7 @@ from torch.nn import functional
 from knowgraft.inject.dataset import InjectionDataset
 from knowgraft.inject.masking import TokenizedPassage, tokenize_passages
 from knowgraft.knowledge.passages import Passage
-from knowgraft.models.batching import training_batches
+from knowgraft.models.grouping import training_batches
 from knowgraft.models.lm.requests import Cloze
 from knowgraft.models.lm.trainable import TrainableLM
 from knowgraft.progress import Progress

@@ -1,6 +1,6 @@
 """Token sequences into rectangular batches, with as little padding as possible."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from knowgraft.knowledge import Indices
+from knowgraft.models.grouping import by_length
 from knowgraft.progress import Progress
 from knowgraft.runtime import distributed
-from knowgraft.runtime.ordering import drawn_order
 
 Tokens = tuple[int, ...]
 # Attention costs the square of a row's width; narrower rows than this leave too many gaps.
@@ -22,7 +22,6 @@ ATTENTION_WIDTH = 800
 # On a CPU a batch should stay in the cache; a GPU wants it large.
 CPU_BATCH_TOKENS = 3072
 GPU_BATCH_TOKENS = 32_768
-POOL_BATCHES = 50
 
 
 @dataclass(frozen=True)
@@ -41,20 +40,6 @@ class Batch:
 
 def batch_tokens(device: torch.device) -> int:
     return CPU_BATCH_TOKENS if device.type == "cpu" else GPU_BATCH_TOKENS
-
-
-def by_length(sequences: Sequence[Tokens], tokens_a_batch: int) -> Iterator[list[int]]:
-    """Positions of the sequences, in batches of nearly equal length, longest first."""
-    order = sorted(range(len(sequences)), key=lambda index: -len(sequences[index]))
-    start = 0
-    while start < len(order):
-        longest = len(sequences[order[start]])
-        batch = order[start : start + max(1, tokens_a_batch // longest)]
-        # A smaller batch beats a padded one where lengths fall steeply, or where enough are just as long.
-        shortest = longest if len(sequences[batch[len(batch) // 3]]) == longest and len(batch) > 32 else 0.8 * longest
-        batch = [index for index in batch if len(sequences[index]) >= shortest]
-        start += len(batch)
-        yield batch
 
 
 def in_batches[T](
@@ -170,18 +155,3 @@ def packed(sequences: Sequence[Tokens], pad: int, first_position: int, dtype: to
         "attention_mask": additive_mask(apart, dtype),
     }
     return Batch(inputs, torch.from_numpy(mask).long(), torch.from_numpy(places))
-
-
-def training_batches(lengths: Sequence[int] | Indices, count: int, size: int, random: np.random.Generator) -> Indices:
-    """`count` rows of `size` examples, which have these lengths."""
-    return even_batches(drawn_order(len(lengths), count * size, random), np.asarray(lengths), size, random)
-
-
-def even_batches(order: Indices, lengths: Indices, size: int, random: np.random.Generator) -> Indices:
-    """A row a step. Stretches of the order are sorted by length first, so that a batch needs little padding."""
-    # A stretch longer than one pass would put an example's repeats side by side.
-    stretch = size * max(1, min(POOL_BATCHES, len(lengths) // size))
-    pools = (
-        pool[np.argsort(lengths[pool], kind="stable")] for pool in np.split(order, range(stretch, len(order), stretch))
-    )
-    return np.concatenate([random.permutation(pool.reshape(-1, size)) for pool in pools])

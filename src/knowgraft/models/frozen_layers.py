@@ -13,6 +13,7 @@ from knowgraft.models import batching
 from knowgraft.models.architectures import architecture_of
 from knowgraft.models.backbone import Backbone
 from knowgraft.models.batching import Batch, Tokens
+from knowgraft.models.grouping import by_length
 
 MAX_BYTES = 400 << 20
 
@@ -52,7 +53,7 @@ class FrozenLayers:
     def _computed(self, sequences: Sequence[Tokens]) -> dict[Tokens, Tensor]:
         found: dict[Tokens, Tensor] = {}
         with self._only(self._layers[: self._count]):
-            for members in batching.by_length(sequences, batching.batch_tokens(self._backbone.device)):
+            for members in by_length(sequences, batching.batch_tokens(self._backbone.device)):
                 some = [sequences[index] for index in members]
                 states = self._backbone.states(self._backbone.batch(some)).half()
                 found |= {tokens: own[: len(tokens)] for tokens, own in zip(some, states, strict=True)}

@@ -17,6 +17,7 @@ from knowgraft.models.backbone import Backbone
 from knowgraft.models.backends import check_numbers
 from knowgraft.models.batching import Batch, Tokens
 from knowgraft.models.frozen_layers import FrozenLayers
+from knowgraft.models.grouping import by_length
 from knowgraft.models.options import ModelOptions
 from knowgraft.models.pipelines import load_pipeline, pools_a_network
 from knowgraft.models.prefixes import prefix_of
@@ -113,7 +114,7 @@ class SentenceEncoder(Backbone):
         if self.can_pack:
             groups = batching.by_row_width(sequences)
         else:
-            groups = list(batching.by_length(sequences, batching.batch_tokens(self.device)))
+            groups = list(by_length(sequences, batching.batch_tokens(self.device)))
         parts = [vectors_of([sequences[index] for index in group]) for group in groups]
         order = torch.tensor([index for group in groups for index in group], device=self.device)
         return torch.cat(parts).index_select(0, order.argsort())

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from knowgraft.models.batching import even_batches
+from knowgraft.models.grouping import even_batches
 from knowgraft.models.pair_classifier import EncodedPair, PairClassifier
 from knowgraft.reasoning.examples import NEEDED_ROLES, Example
 from knowgraft.reasoning.truncation import encoded_pairs

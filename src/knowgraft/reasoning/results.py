@@ -59,9 +59,9 @@ class ProbeReasoningResult(Result):
         named = list(zip(self.row_names(), self.results, strict=True))
         grid: list[list[Cell]] = [[name, each.trained_on or each.kind, *each.scores.values()] for name, each in named]
         details = [
-            (name, index.hops, index.examples, *index.interval, index.every_step, index.flips_when_cut)
+            (name, scores.hops, scores.examples, *scores.interval, scores.every_step, scores.flips_when_cut)
             for name, each in named
-            for index in each.by_hops
+            for scores in each.by_hops
         ]
         return [
             Table(

@@ -14,12 +14,12 @@ from knowgraft.knowledge import Indices
 from knowgraft.retrieval.search import Floats, slices, softmax
 from knowgraft.retrieval.shortlists import Shortlists
 from knowgraft.runtime.ordering import drawn_order
+from knowgraft.training.schedule import MAX_GRADIENT_NORM, rate_share
 
 WIDTH = 64
 BATCH = 64
 DROPOUT = 0.2
 ABSENT = -1e4
-WARM_UP = 0.06
 _LARGEST_FEATURE = 8  # in standard deviations
 
 Weights = dict[str, Floats]
@@ -204,10 +204,9 @@ def train_reranker(
         inputs *= (random.random((BATCH, 1, inputs.shape[2]), np.float32) >= DROPOUT) / np.float32(1 - DROPOUT)
         gradients = ForwardPass(weights, inputs, lists.filled[batch]).gradients(lists.right[batch])
         gradient = np.concatenate([gradients[name].ravel() for name in weights])
-        gradient /= max(1.0, float(np.linalg.norm(gradient)))
+        gradient /= max(1.0, float(np.linalg.norm(gradient)) / MAX_GRADIENT_NORM)
         mean += 0.1 * (gradient - mean)
         square += 0.001 * (gradient**2 - square)
-        done = (step - 0.5) / steps
-        size = rate * min(done / WARM_UP, (1 - done) / (1 - WARM_UP)) * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
+        size = rate * rate_share((step - 0.5) / steps) * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
         flat -= size * mean / (np.sqrt(square) + 1e-9)
     return replace(start, weights=weights)

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 from torch import Tensor
 
@@ -15,22 +15,12 @@ from knowgraft.runtime.software import software_digest
 from knowgraft.training.checkpoints import Checkpoint
 from knowgraft.training.log import FINISHED, INTERRUPTED, NO_GAIN, TIME_LIMIT, TrainingLog
 from knowgraft.training.optimizer import Optimizer, ParameterGroups
+from knowgraft.training.schedule import Schedule, rate_share
 
-WARM_UP = 0.06
 CHECKPOINT_SECONDS = 30.0  # at the least, between two
 CHECKPOINT_SHARE = 0.1  # of the time, at the most
 # What the first checkpoint is expected to take, before one has been timed.
 SLOW_DISK_BYTES_A_SECOND = 100e6
-
-
-@dataclass(frozen=True)
-class Schedule:
-    steps: int
-    evaluations: int = 6  # evenly spaced, the last at the end
-    patience: int = 3  # evaluations without a better score before it stops
-    max_seconds: float | None = None
-    keeps_start: bool = True  # whether the weights before any step may be the best, which under a new head they may not
-    accumulation: int = 1  # batches a step
 
 
 def train(
@@ -124,10 +114,9 @@ class _Loop:
         schedule = self._schedule
         processes = self._optimizer.processes
         middle = min(1.0, max(log.share_done, (log.step + processes / 2) / schedule.steps))
-        rate_share = max(0.0, min(middle / WARM_UP, (1 - middle) / (1 - WARM_UP)))
         own_step = (log.step + distributed.rank() % processes) % schedule.steps
         batches = range(own_step * schedule.accumulation, (own_step + 1) * schedule.accumulation)
-        is_finite = self._optimizer.step(batches, rate_share)
+        is_finite = self._optimizer.step(batches, rate_share(middle))
         log.step = min(log.step + processes, schedule.steps)
         self._confer(is_finite)
 

@@ -13,8 +13,9 @@ from knowgraft.runtime.seeding import seeded
 from knowgraft.training.checkpoints import Checkpoint
 from knowgraft.training.config import TrainingPlan
 from knowgraft.training.log import TrainingLog
-from knowgraft.training.loop import Schedule, train
+from knowgraft.training.loop import train
 from knowgraft.training.optimizer import ParameterGroups
+from knowgraft.training.schedule import Schedule
 
 
 class Objective(ABC):

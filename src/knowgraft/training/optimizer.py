@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from knowgraft.runtime import distributed
+from knowgraft.training.schedule import MAX_GRADIENT_NORM
 
 ParameterGroups = list[tuple[list[nn.Parameter], float]]  # each with its peak learning rate
-MAX_GRADIENT_NORM = 1.0
 
 
 class _Loss(nn.Module):

@@ -22,7 +22,8 @@ from knowgraft.progress import Progress
 from knowgraft.retrieval.search import Floats
 from knowgraft.retrieval.shortlists import Correction, Shortlists
 from knowgraft.runtime.ordering import drawn_order
-from knowgraft.training.loop import Schedule, train
+from knowgraft.training.loop import train
+from knowgraft.training.schedule import Schedule
 
 NAME = "projection"
 EPOCHS = 6

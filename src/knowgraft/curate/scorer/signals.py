@@ -115,14 +115,14 @@ class Signals:
                 done[views] = [self._nearest(*views, group) for group in self.groups]
             self.nearest[name] = np.max([near[:, 0] for near, _ in done[views]], axis=0).clip(min=0)
             self.weights[name] = self._joined(
-                [(softmax(20 * near) * (near > HIDDEN), index) for near, index in done[views]]
+                [(softmax(20 * near) * (near > HIDDEN), places) for near, places in done[views]]
             )
             if name == "alike":
                 self.weights["loosely alike"] = self._joined(
-                    [(softmax(6 * near) * (near > HIDDEN), index) for near, index in done[views]]
+                    [(softmax(6 * near) * (near > HIDDEN), places) for near, places in done[views]]
                 )
                 self.weights["explained by"] = self._joined(
-                    [(self._regress(index, near > HIDDEN), index) for near, index in done[views]]
+                    [(self._regress(places, near > HIDDEN), places) for near, places in done[views]]
                 )
         progress("Searching", 1, 1)
 

@@ -21,7 +21,8 @@ from knowgraft.retrieval.reranker import with_none
 from knowgraft.retrieval.search import Floats, pick
 from knowgraft.retrieval.shortlists import Correction, RerankedLists, Shortlists
 from knowgraft.training.config import TrainingDefaults
-from knowgraft.training.loop import Schedule, train
+from knowgraft.training.loop import train
+from knowgraft.training.schedule import Schedule
 
 TUNING = TrainingDefaults(batch_size=16, learning_rate=1e-4, width=384, min_width=384)
 ScoredTrees = Sequence[tuple[Taxonomy, RerankedLists]]

@@ -16,7 +16,8 @@ from knowgraft.knowledge.facts import Fact, Facts
 from knowgraft.models.lm import LanguageModel, Part
 from knowgraft.runtime.ordering import drawn_order
 from knowgraft.training.config import TrainingConfig, TrainingDefaults
-from knowgraft.training.loop import Schedule, train
+from knowgraft.training.loop import train
+from knowgraft.training.schedule import Schedule
 
 MAX_DEV = 100
 # The rate is a share of the size of the model's word vectors, which differs a hundredfold between families.

@@ -20,7 +20,8 @@ from knowgraft.knowledge import Graph
 from knowgraft.models import kernels
 from knowgraft.progress import Progress
 from knowgraft.runtime.ordering import drawn_order
-from knowgraft.training.loop import Schedule, train
+from knowgraft.training.loop import train
+from knowgraft.training.schedule import Schedule
 
 # A step takes this share of the triples. Each step updates every vector, so a fixed batch would be quadratic.
 STEPS = 240

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from knowgraft.inject.grafting import GraftObjective
-from knowgraft.models.batching import batch_tokens, by_length
+from knowgraft.models.batching import batch_tokens
 from knowgraft.models.entity_hooks.graft import (
     GATE_SCALE,
     WIDTH,
@@ -24,6 +24,7 @@ from knowgraft.models.entity_hooks.graft import (
     mean_over,
 )
 from knowgraft.models.entity_hooks.lexicon import BatchMentions
+from knowgraft.models.grouping import by_length
 from knowgraft.models.tokens import TextTokenizer
 
 

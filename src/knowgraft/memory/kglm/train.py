@@ -16,7 +16,8 @@ from knowgraft.models.lm import Encoded
 from knowgraft.models.lm.hidden_states import HiddenStateExtractor
 from knowgraft.progress import Progress
 from knowgraft.runtime.seeding import seeded
-from knowgraft.training.loop import Schedule, train
+from knowgraft.training.loop import train
+from knowgraft.training.schedule import Schedule
 
 STEPS = 400
 POSITIONS_A_STEP = 384

@@ -117,8 +117,9 @@ class Keys:
         listed = list(zip(self.segments, self.starts.tolist(), strict=False))
         for index in range(0, len(listed), size):
             yield listed[index : index + size]
-            for segment, _ in listed[index : index + size] * (len(listed) > size):
-                segment.release()
+            if len(listed) > size:
+                for segment, _ in listed[index : index + size]:
+                    segment.release()
 
 
 def write_segment(

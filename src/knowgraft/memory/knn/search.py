@@ -62,7 +62,9 @@ class _Best:
             kept = np.argpartition(scores[: max(k, self._filled[query])], k - 1)[:k]
             scores[:k] = scores[kept]
             numbers[:k] = numbers[kept]
-            scores[k:], self._bounds[query], self._filled[query] = np.inf, scores[k - 1], k
+            scores[k:] = np.inf
+            self._bounds[query] = scores[k - 1]
+            self._filled[query] = k
 
     def result(self, norms: Floats) -> Neighbours:
         self._narrow(np.flatnonzero(self._filled > self._k))

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from knowgraft.models import batching
 from knowgraft.models.batching import Tokens
+from knowgraft.models.grouping import by_length
 from knowgraft.models.lm.requests import Request
 
 # Attention costs the square of a row's width, so a row takes no more than this many tokens beyond its first text.
@@ -30,7 +31,7 @@ def plain_batches(requests: Sequence[Request], tokens_a_batch: int | None) -> It
         readers.setdefault((request.source, request.tokens), []).append(index)
     rows = list(readers)
     joined = [source + tokens for source, tokens in rows]
-    for batch in batching.by_length(joined, tokens_a_batch) if tokens_a_batch else [list(range(len(rows)))]:
+    for batch in by_length(joined, tokens_a_batch) if tokens_a_batch else [list(range(len(rows)))]:
         inputs = batching.padded([rows[index][1] for index in batch], 0).inputs
         width = inputs["input_ids"].shape[1]
         members = []
@@ -59,7 +60,7 @@ class _Tree:
 def tree_batches(requests: Sequence[Request], tokens_a_batch: int, dtype: torch.dtype) -> Iterator[LMBatch]:
     """For causal models: each row is a prefix tree, in which a node sees only its ancestors."""
     trees = list(_trees(requests))
-    for chosen in batching.by_length([tuple(tree.tokens) for tree in trees], tokens_a_batch):
+    for chosen in by_length([tuple(tree.tokens) for tree in trees], tokens_a_batch):
         batch = [trees[index] for index in chosen]
         tokens = batching.padded([tuple(tree.tokens) for tree in batch], 0).inputs["input_ids"]
         depths = batching.padded([tuple(tree.depths) for tree in batch], 0).inputs["input_ids"]

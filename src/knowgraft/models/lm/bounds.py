@@ -82,7 +82,10 @@ def totals_by_vocabulary(
         places.append(rows + sum(map(len, parts)))
         owners += [member for member in batch.members for _ in requests[member].targets]
         parts.append(states)
-    states, place, logit, owner = torch.cat(parts), torch.cat(places), torch.cat(logits), torch.tensor(owners)
+    states = torch.cat(parts)
+    place = torch.cat(places)
+    logit = torch.cat(logits)
+    owner = torch.tensor(owners)
     del parts
     denominators = torch.full((len(states),), -torch.inf)
 

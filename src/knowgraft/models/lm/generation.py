@@ -1,7 +1,7 @@
 """The one `generate`: the likeliest token each time, whatever the model's own settings for sampling are."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -27,16 +27,6 @@ class Decoding:
     has_ended: Callable[[Sequence[int]], bool] = lambda _: False
     processor: Callable[[Tensor, Tensor], Tensor] = lambda _, scores: scores  # as transformers' logits processors
     after_step: Callable[[], None] = lambda: None
-
-
-def batches_of(requests: Sequence[Request], most: int, tokens_a_batch: int) -> Iterator[list[int]]:
-    """Of equal lengths, since not every network can be told to ignore padding."""
-    by_length: dict[tuple[int, int], list[int]] = {}
-    for index, request in enumerate(requests):
-        by_length.setdefault((len(request.tokens), len(request.source)), []).append(index)
-    for lengths, members in by_length.items():
-        size = max(1, tokens_a_batch // (sum(lengths) + most))
-        yield from (members[start : start + size] for start in range(0, len(members), size))
 
 
 @torch.no_grad()

@@ -17,9 +17,10 @@ from knowgraft.knowledge import Indices
 from knowgraft.knowledge.sentences import SENTENCE_END
 from knowgraft.models import batching, kernels
 from knowgraft.models.batching import Tokens
+from knowgraft.models.grouping import by_equal_length
 from knowgraft.models.lm.batches import ROW_TOKENS, LMBatch, plain_batches, tree_batches
 from knowgraft.models.lm.bounds import totals_by_rounds, totals_by_vocabulary
-from knowgraft.models.lm.generation import Decoding, Generation, batches_of, greedy
+from knowgraft.models.lm.generation import Decoding, Generation, greedy
 from knowgraft.models.lm.info import LMBackbone
 from knowgraft.models.lm.requests import Request, SpanLayout
 from knowgraft.models.options import ModelOptions
@@ -169,7 +170,8 @@ class LanguageModel(LMBackbone):
     ) -> list[Generation]:
         """The likeliest continuation of each request's tokens, within the model's length limit."""
         found: dict[int, Generation] = {}
-        for members in batches_of(requests, decoding.most, self._batch_tokens):
+        lengths = [(len(request.tokens), len(request.source), decoding.most) for request in requests]
+        for members in by_equal_length(lengths, self._batch_tokens):
             batch = [requests[index] for index in members]
             within_limit = replace(decoding, most=min(decoding.most, self.limit + 1 - len(batch[0].tokens)))
             found.update(zip(members, greedy(self.network, batch, self._end_tokens, within_limit), strict=True))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from knowgraft.knowledge import Indices
+from knowgraft.models.grouping import by_equal_length
 from knowgraft.models.onnx.runtime import open_session
 from knowgraft.models.prefixes import Prefix
 from knowgraft.progress import Progress, no_progress
@@ -55,7 +56,7 @@ class OnnxEncoder:
                 progress("Embedding", len(found), len(batches))
             return found
 
-        vectors = np.concatenate(distributed.chunked_map(embedded, list(equal_length_batches(distinct))))
+        vectors = np.concatenate(distributed.chunked_map(embedded, list(token_batches(distinct))))
         return vectors[[rows[tokens] for tokens in sequences]], cuts
 
     def _vectors(self, batch: Indices) -> Vectors:
@@ -63,11 +64,7 @@ class OnnxEncoder:
         return vectors
 
 
-def equal_length_batches(sequences: Sequence[tuple[int, ...]]) -> Iterator[Indices]:
-    """The sequences in their order, which is by length. With no padding, the graph needs no mask."""
-    start = 0
-    while start < len(sequences):
-        length = len(sequences[start])
-        batch = [each for each in sequences[start : start + max(1, BATCH_TOKENS // length)] if len(each) == length]
-        start += len(batch)
-        yield np.array(batch, np.int64)
+def token_batches(sequences: Sequence[tuple[int, ...]]) -> Iterator[Indices]:
+    """Sequences that are sorted by length keep their order. With no padding, the graph needs no mask."""
+    for members in by_equal_length([(len(tokens),) for tokens in sequences], BATCH_TOKENS):
+        yield np.array([sequences[index] for index in members], np.int64)

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from knowgraft.knowledge.general_text import general_sentences
 from knowgraft.models.batching import Batch
 from knowgraft.models.loading import quiet_libraries
-from knowgraft.models.onnx.encoder import INPUT, Conversion, OnnxEncoder, Vectors, equal_length_batches
+from knowgraft.models.onnx.encoder import INPUT, Conversion, OnnxEncoder, Vectors, token_batches
 from knowgraft.models.onnx.quantization import OPSET, quantized, ranges_of
 from knowgraft.models.sentence_encoder import SentenceEncoder
 
@@ -77,7 +77,7 @@ def in_int8(exact: Conversion, encoder: SentenceEncoder) -> tuple[Conversion, fl
     checked = [*_samples()[:6], *general_sentences(measured=True)[:16], *phrases[100:]]
     expected, _ = encoder.embed(checked)
     sequences = sorted(encoder.tokenize(calibration)[0], key=len)
-    ranges = ranges_of(exact.graph, [{INPUT: batch} for batch in equal_length_batches(sequences)])
+    ranges = ranges_of(exact.graph, [{INPUT: batch} for batch in token_batches(sequences)])
     if not ranges:
         raise ConversionError("it has no linear layer")
     for by_token in (False, True):

@@ -11,7 +11,7 @@ from torch import Tensor
 from knowgraft.knowledge.general_text import general_sentences
 from knowgraft.knowledge.names import is_telling
 from knowgraft.knowledge.verbaliser import Statement, fill
-from knowgraft.models import batching
+from knowgraft.models.grouping import by_length
 from knowgraft.models.lm.requests import Cloze
 from knowgraft.models.lm.trainable import TrainableLM
 
@@ -83,7 +83,7 @@ class PredictionDistillation:
 
     def _asked(self, rows: Sequence[Cloze]) -> list[TeacherOutput]:
         found: list[TeacherOutput] = []
-        for members in batching.by_length([row.source + row.tokens for row in rows], TOKENS_A_BATCH):
+        for members in by_length([row.source + row.tokens for row in rows], TOKENS_A_BATCH):
             with torch.no_grad():
                 some = [rows[index] for index in members]
                 logits = self._model.predict(some)
