@@ -132,6 +132,8 @@ k.place(["puppy"], taxonomy, model, device="cpu")
 k.audit(taxonomy, model, device="cpu")
 k.build(taxonomy, model=model, device="cpu")
 k.hypernyms(["puppy"], names, model, device="cpu")
+open("pairs.csv", "w").write("word1,word2,label\\ndog,animal,1\\ndog,chair,0\\n")
+k.probe_hypernymy("pairs.csv", model, device="cpu")
 print(sorted({"torch", "transformers", "faiss", "ORT_DISABLE_TELEMETRY"} & {*sys.modules, *os.environ}))
 """
     # With its telemetry on, ONNX Runtime keeps an identifier and a queue of events under the home folder.
@@ -140,7 +142,7 @@ print(sorted({"torch", "transformers", "faiss", "ORT_DISABLE_TELEMETRY"} & {*sys
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_", "CI"))}
     environment["HOME"] = str(home)
     command = [sys.executable, "-c", script, DEMO_TAXONOMY, tiny()]
-    assert subprocess.check_output(command, env=environment, text=True).strip() == "[]"
+    assert subprocess.check_output(command, env=environment, cwd=tmp_path, text=True).strip() == "[]"
     assert not list(home.iterdir())
 
 

@@ -15,7 +15,7 @@ from knowgraft.formats.corpora import Corpus
 from knowgraft.formats.entities import read_knowledge
 from knowgraft.inject.entity_vectors.files import read_vectors
 from knowgraft.inject.entity_vectors.transe import translation_loss
-from knowgraft.knowledge.dates import DATE
+from knowgraft.knowledge.dates import date_spans
 from knowgraft.knowledge.names import NameFinder
 from knowgraft.knowledge.passages import Mention, Passage
 
@@ -76,7 +76,12 @@ def test_context_settles_an_ambiguous_name():
 
 def test_dates():
     text = "On 4 August 1961, Aug. 4, 1961 or 1961-08-04, in the 1990s; not 3.1415, $1999, 12000 or May."
-    assert DATE.findall(text) == ["4 August 1961", "Aug. 4, 1961", "1961-08-04", "1990s"]
+    assert [text[start:end] for start, end in date_spans(text)] == [
+        "4 August 1961",
+        "Aug. 4, 1961",
+        "1961-08-04",
+        "1990s",
+    ]
 
 
 def test_a_tagger_adds_other_spans(tiny):

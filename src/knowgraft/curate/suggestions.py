@@ -41,12 +41,10 @@ def suggest(
     taxonomy = pool.listed
     had = taxonomy.parents[own] if own >= 0 else []
     order = np.argsort(-scores.logits[query, :-1], kind="stable")
-    places = [index for index in order[scores.filled[query, order]] if scores.candidates[query, index] not in had][
-        :count
-    ]
+    places = [index for index in order[scores.filled[query, order]] if scores.candidates[query, index] not in had]
     words = content_words(f"{queries.listed.names[query]} {queries.listed.definitions[query]}")
     found = []
-    for place in places:
+    for place in places[:count]:
         parent = int(scores.candidates[query, place])
         family = [child for child in taxonomy.children[parent] if child != own]
         cosines = pool.vectors[family, FULL] @ queries.vectors[query, FULL]

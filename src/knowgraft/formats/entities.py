@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -67,22 +67,33 @@ class Knowledge:
         return {entity: max(own, key=own.__getitem__) for entity, own in roles.items()} | classes | self.given_types
 
 
+@dataclass
+class _Said:
+    """What is said of entities beside their triples, by their ids."""
+
+    names: dict[str, str] = field(default_factory=dict)
+    aliases: dict[str, list[str]] = field(default_factory=dict)
+    descriptions: dict[str, str] = field(default_factory=dict)
+    types: dict[str, str] = field(default_factory=dict)
+    entities: dict[str, None] = field(default_factory=dict)  # all of them, in order
+
+
 def read_knowledge(given: FactsLike, entities: Any = None, templates: TemplatesLike | None = None) -> Knowledge:
     """`entities` is a table that says more of them. With no triples at all, it may stand for the graph."""
     with collector_paused():
-        said: dict[str, dict[str, list[str]]] = {}
+        said = _Said()
         graph, facts = _read(given, said)
         if entities is not None:
             _add_table(entities, said, Knowledge(graph, facts, {}))
-        if said:
+        if said.entities:
             graph, facts = _told(graph, facts, said)
         if not graph.ids:
             raise KnowgraftError(f"{facts.source} holds no entities. Give a table of subject,relation,object.")
         facts = read_facts(facts, templates).as_clozes() if len(facts) else facts
-    return Knowledge(graph, facts, {entity: own["type"][0] for entity, own in said.items() if own.get("type")})
+    return Knowledge(graph, facts, said.types)
 
 
-def _read(given: FactsLike, said: dict[str, dict[str, list[str]]]) -> tuple[Graph, Facts]:
+def _read(given: FactsLike, said: _Said) -> tuple[Graph, Facts]:
     if given is None:
         return Graph((), (), {}), Facts("the entities", ())
     if is_linked_set(given):
@@ -97,47 +108,48 @@ def _read(given: FactsLike, said: dict[str, dict[str, list[str]]]) -> tuple[Grap
     facts = []
     roles = {relation: _NAMING.get(spelling_key(relation)) for relation in found.by_relation}
     for fact in found.facts:
-        if role := roles[fact.relation]:
-            said.setdefault(fact.subject, {}).setdefault(role, []).append(fact.object)
+        role = roles[fact.relation]
+        if role:
+            said.entities[fact.subject] = None
+        if role == "aliases":
+            said.aliases.setdefault(fact.subject, []).append(fact.object)
+        elif role:
+            (said.names if role == "name" else said.descriptions).setdefault(fact.subject, fact.object)
         elif fact.subject:
             facts.append(fact)
     triples = ((fact.subject, fact.relation, fact.object) for fact in facts)
     return Graph.from_triples(triples, {}, found.source), found.having(facts)
 
 
-def _add_table(given: Any, said: dict[str, dict[str, list[str]]], known: Knowledge) -> None:
+def _add_table(given: Any, said: _Said, known: Knowledge) -> None:
     in_graph = known.graph.index
     for row in rows_of(grid_of(given, _COLUMNS, ("name",)), _COLUMNS, ("name",)):
         fields = row.fields
         name = " ".join(row.need("name").split())
         entity = fields.get("id") or (in_graph and known.id_of(name)) or name
         # A graph that knows its entities by name alone has no ids to match.
-        entity = name if entity not in in_graph and name in in_graph and name not in said else entity
-        own = said.setdefault(entity, {})
-        own["name"] = [name]
+        entity = name if entity not in in_graph and name in in_graph and name not in said.entities else entity
+        said.entities[entity] = None
+        said.names[entity] = name
         if aliases := fields.get("aliases"):
-            own.setdefault("aliases", []).extend(split_list(aliases))
-        for role in ("description", "type"):
-            if value := fields.get(role):
-                own[role] = [value]
+            said.aliases.setdefault(entity, []).extend(split_list(aliases))
+        if description := fields.get("description"):
+            said.descriptions[entity] = description
+        if kind := fields.get("type"):
+            said.types[entity] = kind
 
 
-def _told(graph: Graph, facts: Facts, said: dict[str, dict[str, list[str]]]) -> tuple[Graph, Facts]:
+def _told(graph: Graph, facts: Facts, said: _Said) -> tuple[Graph, Facts]:
     old = dict(zip(graph.ids, graph.labels, strict=True))
-    labels = old | {
-        entity: own["name"][0] if "name" in own else old.get(entity, entity) for entity, own in said.items()
-    }
-    aliases = {
-        entity: (*graph.aliases.get(entity, ()), *own["aliases"]) for entity, own in said.items() if "aliases" in own
-    }
-    descriptions = {entity: own["description"][0] for entity, own in said.items() if "description" in own}
+    labels = old | {entity: said.names.get(entity) or old.get(entity, entity) for entity in said.entities}
+    aliases = {entity: (*graph.aliases.get(entity, ()), *own) for entity, own in said.aliases.items()}
     told = Graph(
         tuple(labels),
         tuple(labels.values()),
         graph.edges,
         graph.origin,
         graph.aliases | aliases,
-        graph.descriptions | descriptions,
+        graph.descriptions | said.descriptions,
     )
     names = {label: labels[entity] for entity, label in old.items() if label != labels[entity]}
     return told, facts.having(

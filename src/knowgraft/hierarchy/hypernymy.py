@@ -19,6 +19,7 @@ from knowgraft.output import StrPath
 from knowgraft.parameters import Argument, Seed, checked, command
 from knowgraft.progress import Progress, no_progress
 from knowgraft.result import Cell, Result, Table, short_names
+from knowgraft.retrieval.search import unit
 
 MEASURES = {"detection": "average precision", "direction": "accuracy", "graded": "Spearman"}
 # Few, since the pairs are ranked again for each one.
@@ -140,9 +141,14 @@ def probe_hypernymy(
 def _both_ways(
     embedder: Embedder, first: NDArray[np.float32], second: NDArray[np.float32]
 ) -> list[NDArray[np.float32]]:
+    name = geometry_name(embedder)
+    if name == "cosine":  # which needs no torch
+        cosines = np.vecdot(unit(first), unit(second))
+        return [cosines, cosines]
+
     from knowgraft.hierarchy.geometries.loading import load_geometry
 
-    geometry = load_geometry(embedder.source, geometry_name(embedder), first.shape[1])
+    geometry = load_geometry(embedder.source, name, first.shape[1])
     return [geometry.score(first, second), geometry.score(second, first)]
 
 
@@ -153,8 +159,8 @@ def _jackknife(
     units = Bootstrap([stable_hash(word) for word in pairs.first], most_units=JACKKNIFE_UNITS).units
     values = np.array(pairs.values)
     found = []
-    for unit in range(units.max() + 1):
-        kept = units != unit
+    for left_out in range(units.max() + 1):
+        kept = units != left_out
         rest = Pairs([], [], values[kept].tolist(), pairs.graded)
         found.append(measure(rest, forward[kept], backward[kept]) if any(rest.values) else {})
     return {name: jackknife_values([scores.get(name, np.nan) for scores in found]) for name in names}

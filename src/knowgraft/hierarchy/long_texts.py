@@ -1,38 +1,33 @@
-"""Teaching on long definitions: only their starts are read, and only the top layers are trained.
-
-A definition says early what kind of thing it defines, and the rest would be most of the time and the memory.
-"""
+"""Teaching on long definitions: the lower layers read each text once, and the top ones are trained on samples of it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from knowgraft.models.batching import Tokens
 from knowgraft.models.sentence_encoder import SentenceEncoder
-from knowgraft.training.config import TrainingDefaults
+from knowgraft.training.config import TrainingConfig, TrainingDefaults
 
 LONG_TOKENS = 48  # on average
-READ_TOKENS = 48
 KEPT_WORDS = 24  # of a definition that is held in place
 DEV_CONCEPTS = 1200
+EVALUATIONS = 4
+LEAST_LAYERS = 3  # that are trained
 # The fewer layers are trained, the further each must move: the rate is this many times higher, over their number.
 RATE_FACTOR = 15
 RETENTION_FACTOR = 3
 
 
-def are_long(encoder: SentenceEncoder, texts: Sequence[str]) -> bool:
+def takes_shortcuts(encoder: SentenceEncoder, texts: Sequence[str], config: TrainingConfig) -> bool:
+    """Where the texts are long, and the lower layers' outputs can be reused."""
+    if config.freeze != "auto" or config.adapter or config.dropout:
+        return False
+    if not encoder.can_pack or encoder.depth <= LEAST_LAYERS:
+        return False
     sample, _ = encoder.tokenize(sorted(texts)[:: max(1, len(texts) // 500)])
     return sum(map(len, sample)) > LONG_TOKENS * len(sample)
 
 
-def shortened(tokens: Tokens) -> Tokens:
-    """The last token stays, since it may be a special one."""
-    return tokens if len(tokens) <= READ_TOKENS else tokens[: READ_TOKENS - 1] + tokens[-1:]
-
-
 def with_top_layers(defaults: TrainingDefaults, depth: int) -> TrainingDefaults:
-    """Half of the layers, and at least three."""
-    trained = max(3, depth // 2)
-    if trained >= depth:
-        return defaults
+    """Half of the layers are trained."""
+    trained = max(LEAST_LAYERS, depth // 2)
     rate = defaults.learning_rate * max(1, RATE_FACTOR / trained)
     return replace(defaults, freeze=str(depth - trained), learning_rate=rate)

@@ -81,9 +81,11 @@ class HierarchyObjective(Objective):
         size = config.batch_size or DEFAULTS.batch_size
         self._add_epoch(size)
         defaults = DEFAULTS
-        if is_long and encoder.can_pack and not config.adapter:
+        self._retention = 1
+        if is_long:
             defaults = long_texts.with_top_layers(DEFAULTS, encoder.depth)
-        self._retention = 1 if defaults is DEFAULTS else long_texts.RETENTION_FACTOR
+            self._retention = long_texts.RETENTION_FACTOR
+            self.evaluations = long_texts.EVALUATIONS
         self.plan = config.plan(defaults, len(self._batches) * size, encoder.token_vectors.shape[1])
         while len(self._batches) < self.plan.batches:
             self._add_epoch(size)
@@ -105,15 +107,16 @@ class HierarchyObjective(Objective):
             return None
         concepts, uses = np.unique(np.concatenate(self._batches[: self.plan.batches]), return_counts=True)
         commonest_first = concepts[np.argsort(-uses, kind="stable")]
-        return FrozenLayers(encoder, count, self._dev_tokens + self._tokens_of(commonest_first))
+        return FrozenLayers(
+            encoder, count, [*self._dev_tokens, *self._tokens_of(commonest_first), *self._distillation.tokens]
+        )
 
     @cached_property
     def _dev_tokens(self) -> list[Tokens]:
         return self._tokenized(self._dev.texts)
 
     def _tokenized(self, texts: list[str]) -> list[Tokens]:
-        tokens, _ = self.backbone.tokenize(texts)
-        return list(map(long_texts.shortened, tokens)) if self._is_long else tokens
+        return self.backbone.tokenize(texts)[0]
 
     @torch.no_grad()
     def _calibrate(self) -> None:
@@ -147,7 +150,8 @@ class HierarchyObjective(Objective):
     def loss(self, batch: int) -> Tensor:
         members = self._batches[batch]
         kept, targets = self._distillation.draw(random.Random(f"{self.seed}/kept/{batch}"))
-        vectors = self.backbone.forward(self._tokens_of(members) + kept, self._frozen)
+        thinning = np.random.default_rng([self.seed, batch]) if self._is_long else None
+        vectors = self.backbone.forward(self._tokens_of(members) + kept, self._frozen, thinning)
         concepts, others = vectors.split([len(members), len(kept)])
         kinds = kinds_among(self._split.train.kinship, members)
         return (
@@ -174,7 +178,12 @@ class HierarchyObjective(Objective):
             return self.backbone.snapshot().embed_tokens(self._dev_tokens)
         return self.backbone.embed_tokens(self._dev_tokens, self._frozen)
 
-    def embed(self, frozen: SentenceEncoder, texts: list[str], progress: Progress = no_progress) -> Embeddings:
-        """The points that the geometry's distance is measured between."""
-        vectors, cuts = frozen.embed(texts, progress)
-        return Embeddings(self.head.probed(vectors), sum(cuts), frozen.precision)
+    @torch.no_grad()
+    def embed(self, snapshot: SentenceEncoder, texts: list[str], progress: Progress = no_progress) -> Embeddings:
+        """What `snapshot` gives, which is a copy of the backbone as it is now."""
+        tokens, cuts = snapshot.tokenize(texts)
+        if self._is_long and self.backbone.precision == snapshot.precision:  # half of the work is done
+            vectors = self.backbone.embed_tokens(tokens, self._frozen, progress)
+        else:
+            vectors = snapshot.embed_tokens(tokens, progress=progress)
+        return Embeddings(vectors, sum(cuts), snapshot.precision)

@@ -16,6 +16,8 @@ from knowgraft.training.run import TrainingRun
 
 
 class HierarchyTrainer:
+    before: ModelScores  # known once the first seed has begun
+
     def __init__(
         self,
         run: TrainingRun,
@@ -32,8 +34,8 @@ class HierarchyTrainer:
         self._method = method
         self._by_layer = by_layer
         untouched = SentenceEncoder(source, run.options.exact())
-        is_long = run.config.freeze == "auto" and long_texts.are_long(untouched, split.train.texts)
-        # A run goes on as it began, and the first release read every text whole.
+        is_long = long_texts.takes_shortcuts(untouched, split.train.texts, run.config)
+        # A run goes on as it began, and the first release trained every layer.
         resumed = run.resumed_settings()
         self.is_long = bool(resumed.get("long texts")) if resumed else is_long
         definitions = zip(split.train.taxonomy.definitions, split.usable, strict=True)
@@ -43,9 +45,7 @@ class HierarchyTrainer:
         self._distillation = EmbeddingDistillation(
             untouched, nearby, keep_texts, keep_pairs, set(split.train.texts), method.retention
         )
-        vectors, cuts = untouched.embed(split.test.texts, run.progress)
-        embedded = Embeddings(vectors, sum(cuts), untouched.precision)
-        self.before = self._test(untouched, embedded, "cosine", run.seeds[0])
+        self._untouched: SentenceEncoder | None = untouched
 
     def train_seed(self, seed: int) -> tuple[SeedResult, HierarchyObjective]:
         run = self._run
@@ -53,9 +53,15 @@ class HierarchyTrainer:
         objective = HierarchyObjective(
             encoder, self._split, self._method, run.config, self._distillation, seed, self.is_long
         )
+        texts = self._split.test.texts
+        if self._untouched:
+            embedded = objective.embed(self._untouched, texts, run.progress)
+            self.before = self._test(self._untouched, embedded, "cosine", seed)
+            self._untouched = None
         log = run.fit(objective)
         frozen = encoder.snapshot(run.options.exact().precision)
-        embedded = objective.embed(frozen, self._split.test.texts, run.progress)
+        embedded = objective.embed(frozen, texts, run.progress)
+        embedded = replace(embedded, vectors=objective.head.probed(embedded.vectors))
         scores = self._test(frozen, embedded, objective.head.distance, seed)
         result = SeedResult(
             seed=seed,

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
@@ -19,6 +19,7 @@ from knowgraft.output import StrPath, atomic_output, check_apart, check_output
 from knowgraft.parameters import Argument, Flag, command
 from knowgraft.progress import Progress, no_progress
 from knowgraft.result import Result, Table
+from knowgraft.runtime.garbage import collector_paused
 
 COMMONEST = 10
 _ENTITY = attrgetter("entity")
@@ -95,13 +96,22 @@ def link(
             raise KnowgraftError(f"Linked text is JSON Lines, so {out} should end in .jsonl.")
         check_apart(out, graph, entities, files, model_files(ner))
         check_output(out, overwrite)
-    knowledge = None if graph is None and entities is None else read_knowledge(graph, entities)
-    linker = Linker(knowledge, dates, tagger_for(ner, options))
+    # A model's libraries may make garbage cycles, and nothing else here does.
+    with collector_paused() if ner is None else nullcontext():
+        knowledge = None if graph is None and entities is None else read_knowledge(graph, entities)
+        linker = Linker(knowledge, dates, tagger_for(ner, options))
+        size = sum(file.stat().st_size for file in files if file.is_file())
+        return _linked(corpus, linker, out, overwrite, size, progress)
+
+
+def _linked(
+    corpus: Corpus, linker: Linker, out: StrPath | None, overwrite: bool, size: int, progress: Progress
+) -> LinkResult:
+    knowledge = linker.knowledge
     kept = []
     counts = Counter[str]()
     passages = 0
     read = 0
-    size = sum(file.stat().st_size for file in files if file.is_file())
     with ExitStack() as stack:
         staged = None if out is None else stack.enter_context(atomic_output(out, overwrite))
         file = staged and stack.enter_context(staged.open("w", encoding="utf-8", errors="backslashreplace"))

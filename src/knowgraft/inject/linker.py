@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from knowgraft.formats.entities import Knowledge
-from knowgraft.knowledge.dates import DATE
+from knowgraft.knowledge.dates import date_spans
 from knowgraft.knowledge.names import FUNCTION_WORDS, Match, NameFinder
 from knowgraft.knowledge.passages import Mention, Passage
 from knowgraft.models import ModelLike, ModelOptions, resolve_model
@@ -53,9 +53,7 @@ class Linker:
             block = self._with_names(block)
             tagged = self.tagger([passage.text for passage in block]) if self.tagger else [[]] * len(block)
             for passage, spans in zip(block, tagged, strict=True):
-                dates = (
-                    [Mention(*match.span(), "", "date") for match in DATE.finditer(passage.text)] if self.dates else []
-                )
+                dates = [Mention(*span, "", "date") for span in date_spans(passage.text)] if self.dates else []
                 yield passage.adding([*dates, *spans]) if dates or spans else passage
 
     @collector_paused()
@@ -125,6 +123,7 @@ class Dictionary:
         self._degrees = np.diff(self._links.indptr)
         self._candidates = lru_cache(200_000)(self._ranked)
         self._profile = lru_cache(100_000)(self._find_profile)
+        self._has_profiles = lru_cache(200_000)(self._find_any_profile)
 
     def link(self, passages: Sequence[Passage]) -> Iterator[Passage]:
         # One search for the whole block. No name holds the character that parts its passages.
@@ -175,6 +174,8 @@ class Dictionary:
         if len(priors) == 1:
             return self.graph.ids[next(iter(priors))]
         self._counts["ambiguous"] += 1
+        if not self._has_profiles(match[2]):  # so no context could tell them apart
+            return self.graph.ids[next(iter(priors))]
         nearby = {
             entity
             for _, _, names in around
@@ -189,6 +190,9 @@ class Dictionary:
             return priors[entity] + NEIGHBOUR_WEIGHT * len(neighbours & nearby) + WORD_WEIGHT * len(described & words)
 
         return self.graph.ids[max(priors, key=score)]
+
+    def _find_any_profile(self, names: tuple[int, ...]) -> bool:
+        return any(any(self._profile(entity)) for entity in self._candidates(names))
 
     def _find_profile(self, entity: int) -> tuple[set[int], set[str]]:
         neighbours = self._links.indices[self._links.indptr[entity] : self._links.indptr[entity + 1]]

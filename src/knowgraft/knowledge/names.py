@@ -33,6 +33,8 @@ _ALIKE = {
 }
 
 Match = tuple[int, int, tuple[int, ...]]  # start, end, and the numbers of the names that are written so
+# How far it starts from its pattern, its lower case, the numbers of its names, and whether any of those has a capital.
+_Spelling = tuple[int, str, tuple[int, ...], bool]
 
 
 @cache
@@ -98,39 +100,34 @@ class NameFinder:
             if not name.isascii() and (apart := unicodedata.normalize("NFD", name)) != forms[-1][1]:
                 forms.append((number, apart))
         lowered, blanked = _folded("".join([form for _, form in forms]))
-        self._written: dict[str, tuple[int, ...]] = {}
-        self._capitalised = set[str]()
-        patterns: dict[str, tuple[int, int]] = {}
+        patterns: dict[str, tuple[_Spelling, ...]] = {}
         end = 0
         for number, form in forms:
             start = end
             end += len(form)
-            key = lowered[start:end]
-            self._written[key] = (*self._written.get(key, ()), number)
-            if form.lower() != form:
-                self._capitalised.add(key)
-            before = form.isascii() or not _UNSPACED.match(form[0])
-            after = form.isascii() or not _UNSPACED.match(form[-1])
-            patterns[" " * before + blanked[start:end] + " " * after] = before - 1, -after - 1
-        self._margins = list(patterns.values())
-        # The other kinds search a little faster, and take far longer to build.
-        self._automaton = AhoCorasick(patterns, store_patterns=False, implementation=Implementation.NoncontiguousNFA)
+            before = after = " "
+            if not form.isascii():
+                before, after = ("" if _UNSPACED.match(form[edge]) else " " for edge in (0, -1))
+            words = f"{before}{blanked[start:end]}{after}"
+            spelling = len(before) - 1, lowered[start:end], (number,), form.lower() != form
+            patterns[words] = _with_spelling(patterns[words], spelling) if words in patterns else (spelling,)
+        # Sorted patterns build in half the time. A DFA would search a little faster, and take far longer to build.
+        ordered = sorted(patterns)
+        self._spellings = list(map(patterns.__getitem__, ordered))
+        self._automaton = AhoCorasick(ordered, store_patterns=False, implementation=Implementation.ContiguousNFA)
 
     def find(self, text: str) -> list[Match]:
         lowered, blanked = _folded(text)
         found = []
-        margins = self._margins
-        written = self._written
-        for pattern, start, end in self._automaton.find_matches_as_indexes(f" {blanked} ", overlapping=True):
-            before, after = margins[pattern]
-            start += before
-            end += after
-            key = lowered[start:end]
-            numbers = written.get(key)
-            if numbers and key in self._capitalised:
-                numbers = self._in_this_case(numbers, text, start, end)
-            if numbers:
-                found.append((start, end, numbers))
+        spellings = self._spellings
+        for pattern, place, _ in self._automaton.find_matches_as_indexes(f" {blanked} ", overlapping=True):
+            for shift, key, numbers, is_capitalised in spellings[pattern]:
+                start = place + shift
+                if lowered.startswith(key, start):
+                    end = start + len(key)
+                    is_plain = not is_capitalised or (text[start].isupper() and key not in FUNCTION_WORDS)
+                    if fitting := numbers if is_plain else self._in_this_case(numbers, text, start, end):
+                        found.append((start, end, fitting))
         return leftmost_longest(found)
 
     def _in_this_case(self, numbers: tuple[int, ...], text: str, start: int, end: int) -> tuple[int, ...]:
@@ -143,3 +140,13 @@ class NameFinder:
             (text[max(0, start - 200) : start].rpartition("\n")[2], text[start : end + 200].partition("\n")[0])
         )
         return numbers if line.islower() else tuple(index for index in numbers if self.names[index].islower())
+
+
+def _with_spelling(spellings: tuple[_Spelling, ...], new: _Spelling) -> tuple[_Spelling, ...]:
+    """Names that differ only in letter case share one spelling."""
+    shift, key, numbers, is_capitalised = new
+    for index, (_, other, earlier, was_capitalised) in enumerate(spellings):
+        if other == key:
+            joined = shift, key, earlier + numbers, is_capitalised or was_capitalised
+            return *spellings[:index], joined, *spellings[index + 1 :]
+    return *spellings, new

@@ -204,9 +204,11 @@ class Backbone:
         sequences: Sequence[Tokens],
         job: str,
         progress: Progress = no_progress,
+        tokens_a_batch: int | None = None,
     ) -> list[T]:
         """`work` takes the indices of a batch's sequences, and gives a result for each."""
-        return batching.in_batches(work, sequences, batching.batch_tokens(self.device), job, progress)
+        tokens_a_batch = tokens_a_batch or batching.batch_tokens(self.device)
+        return batching.in_batches(work, sequences, tokens_a_batch, job, progress)
 
     def freeze(self) -> Self:
         """Switch, for good, to the fastest kernels for inference."""

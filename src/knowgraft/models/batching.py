@@ -133,7 +133,8 @@ def packed(sequences: Sequence[Tokens], pad: int, first_position: int, dtype: to
     """Several sequences a row, each seeing only itself. A training step's mixed lengths then need no padding."""
     tokens, mask = _layout(sequences)
     lengths = list(map(len, sequences))
-    widths = [max(PACKED_WIDTH, *lengths), *(width for width in WIDER_ROWS if width > max(lengths))]
+    longest = max(lengths)
+    widths = [max(PACKED_WIDTH, longest), *(width for width in WIDER_ROWS if width > longest), longest]
     width, rows, starts = min(
         ((width, *_first_fit(lengths, width)) for width in widths),
         key=lambda each: each[0] * each[1] * (1 + each[0] / ATTENTION_WIDTH),

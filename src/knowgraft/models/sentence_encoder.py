@@ -1,7 +1,6 @@
 """The head that turns texts into vectors, by a sentence-transformers model's own pooling and later modules."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +91,7 @@ class SentenceEncoder(Backbone):
         def read(some: list[Tokens]) -> Tensor:
             return self.forward(some, frozen) if frozen else self.vectors(self.batch(some))
 
-        return self._embedded(sequences, read, progress)
+        return self._embedded(sequences, read, progress, frozen.batch_tokens if frozen else None)
 
     def embed_every_layer(self, texts: Sequence[str], progress: Progress = no_progress) -> Vectors:
         """(texts, layers, dimensions), from one pass."""
@@ -103,12 +102,18 @@ class SentenceEncoder(Backbone):
 
         return self._embedded(self.tokenize(texts)[0], pooled_layers, progress)
 
-    def forward(self, sequences: Sequence[Tokens], frozen: FrozenLayers | None = None) -> Tensor:
-        """Vectors with gradients."""
+    def forward(
+        self,
+        sequences: Sequence[Tokens],
+        frozen: FrozenLayers | None = None,
+        thinning: np.random.Generator | None = None,
+    ) -> Tensor:
+        """Vectors with gradients. With `thinning`, the layers above the frozen ones read a sample of a long text."""
 
         def vectors_of(some: list[Tokens]) -> Tensor:
-            batch = self.batch(some, pack=True)
-            with frozen.skipped(batch, some) if frozen else nullcontext():
+            if frozen is None:
+                return self.vectors(self.batch(some, pack=True))
+            with frozen.skipped(some, thinning) as batch:
                 return self.vectors(batch)
 
         if self.can_pack:
@@ -119,7 +124,13 @@ class SentenceEncoder(Backbone):
         order = torch.tensor([index for group in groups for index in group], device=self.device)
         return torch.cat(parts).index_select(0, order.argsort())
 
-    def _embedded(self, sequences: list[Tokens], read: Callable[[list[Tokens]], Tensor], progress: Progress) -> Vectors:
+    def _embedded(
+        self,
+        sequences: list[Tokens],
+        read: Callable[[list[Tokens]], Tensor],
+        progress: Progress,
+        tokens_a_batch: int | None = None,
+    ) -> Vectors:
         # Texts that tokenize alike get the very same vector, so that they tie.
         numbers: dict[Tokens, int] = {}
         rows = [numbers.setdefault(tokens, len(numbers)) for tokens in sequences]
@@ -128,7 +139,7 @@ class SentenceEncoder(Backbone):
         def work(members: list[int]) -> Vectors:
             return read([distinct[index] for index in members]).cpu().numpy()
 
-        vectors: Vectors = np.array(self.infer(work, distinct, "Embedding", progress))
+        vectors: Vectors = np.array(self.infer(work, distinct, "Embedding", progress, tokens_a_batch))
         check_numbers(vectors, self.source)
         return vectors[rows]
 

@@ -8,7 +8,8 @@ from knowgraft.retrieval.search import Floats, pick, slices
 from knowgraft.runtime.threads import threaded_map
 
 HIDDEN = -2  # below any cosine
-SIMILARITIES_AT_ONCE = 1 << 22
+SIMILARITIES_AT_ONCE = 1 << 24
+QUERIES_AT_ONCE = 48, 384  # the fewest and the most; each product lays the whole pool out again
 # An index costs as much as so many exact similarities: to train, for each vector added, and for each query.
 INDEX_COSTS = 250_000_000, 2500, 12_000
 PROBED_CELLS = 32
@@ -39,7 +40,8 @@ def exact_nearest(queries: Floats, pool: Floats, count: int, hidden: csr_array) 
         columns = (chosen[:, None] + groups * np.arange(size)[:, None]).reshape(len(chosen), -1)
         return _highest(np.take_along_axis(similarities, columns, axis=1), columns, count)
 
-    parts = threaded_map(best, list(slices(len(queries), max(48, SIMILARITIES_AT_ONCE // len(pool)))))
+    at_once = int(np.clip(SIMILARITIES_AT_ONCE // len(pool), *QUERIES_AT_ONCE))
+    parts = threaded_map(best, list(slices(len(queries), at_once)))
     cosines, places = zip(*parts, strict=True)
     return np.concatenate(cosines), np.concatenate(places)
 

@@ -30,6 +30,7 @@ _CAMEL = re.compile("(?<=[a-z])(?=[A-Z][a-z])")
 _LINKS = frozenset("of in for with on to by from at as that which who whose where used having made and or .".split())
 _AFTER_HEAD = _LINKS - {"and", "or", "used", "made"}
 _FILLERS = frozenset("a an the any one of several various numerous type kind form sort variety is are".split())
+_GLUE = _LINKS | _FILLERS
 _COPULA = re.compile(r"\b(?:is|are|was|were|refers? to)\s+(?:defined as\s+)?", re.IGNORECASE)
 
 
@@ -61,7 +62,7 @@ def name_words(name: str) -> Words:
 def content_words(text: str) -> dict[str, str]:
     """{word: as it is written}, without the words that only join others."""
     pairs = ((word, written) for written in _WORD.findall(_CAMEL.sub(" ", text)) for word in words_of(written))
-    return {word: written for word, written in pairs if word not in _LINKS and word not in _FILLERS}
+    return {word: written for word, written in pairs if word not in _GLUE}
 
 
 def without_subject(definition: str) -> str:
@@ -128,28 +129,33 @@ NAME_MENTIONS = ("named after", "headed by", "headed most by", "starts with", "s
 
 def mentions(texts: LexicalFeatures, named: LexicalFeatures) -> dict[str, csr_array]:
     """For each way in which a text can mention a name, a matrix of texts by named terms."""
-    kinds = (*DEFINITION_MENTIONS, *NAME_MENTIONS)
-    rows = list[int]()
-    columns = list[int]()
-    values = list[list[float]]()
     first_words = {words[0] for words in named.owners}
-    for row, (name, definition) in enumerate(zip(texts.names, texts.definitions, strict=True)):
-        found: dict[int, list[float]] = {}
-        in_definition = () if first_words.isdisjoint(definition) else _in_definition(definition, name, named)
-        for words, first, strengths in (*in_definition, *_in_name(name, named)):
+    width = len(named.names)
+    in_definitions = (
+        (row, words, strengths)
+        for row, (name, definition) in enumerate(zip(texts.names, texts.definitions, strict=True))
+        if not first_words.isdisjoint(definition)
+        for words, strengths in _in_definition(definition, name, named)
+    )
+    in_names = ((row, words, own) for row, name in enumerate(texts.names) for words, own in _in_name(name, named))
+    matrices = {}
+    for kinds, found in ((DEFINITION_MENTIONS, in_definitions), (NAME_MENTIONS, in_names)):
+        cells = list[int]()
+        values = list[float]()
+        for row, words, strengths in found:
             for owner in named.owners[words]:
-                so_far = found.setdefault(owner, [0.0] * len(kinds))
-                for kind, strength in enumerate(strengths, first):
-                    so_far[kind] = max(so_far[kind], strength)
-        rows += [row] * len(found)
-        columns += found
-        values += found.values()
-    table = np.array(values, np.float32).reshape(-1, len(kinds))
-    shape = (len(texts.names), len(named.names))
-    return {kind: csr_array((table[:, index], (rows, columns)), shape=shape) for index, kind in enumerate(kinds)}
+                cells.append(row * width + owner)
+                values += strengths
+        distinct, places = np.unique(np.array(cells, np.int64), return_inverse=True)
+        for kind, column in zip(kinds, np.array(values, np.float32).reshape(-1, len(kinds)).T, strict=True):
+            strongest = np.zeros(len(distinct), np.float32)
+            np.maximum.at(strongest, places, column)
+            matrices[kind] = csr_array((strongest, np.divmod(distinct, width)), shape=(len(texts.names), width))
+            matrices[kind].eliminate_zeros()
+    return matrices
 
 
-Found = Iterator[tuple[Words, int, Sequence[float]]]  # a name, the first kind of mention, and each kind's strength
+Found = Iterator[tuple[Words, Sequence[float]]]  # a name, and the strength of each kind of mention
 
 
 def _in_definition(definition: Words, own_name: Words, named: LexicalFeatures) -> Found:
@@ -157,25 +163,24 @@ def _in_definition(definition: Words, own_name: Words, named: LexicalFeatures) -
     earlier = 0
     for start, end, longest in named.spans_in(definition):
         words = definition[start:end]
-        if words == own_name or (end - start == 1 and words[0] in _LINKS | _FILLERS):
+        if words == own_name or (end - start == 1 and words[0] in _GLUE):
             continue
         ends_phrase = end == len(definition) or definition[end] in _LINKS or definition[end].endswith(("ed", "ing"))
-        phrases_before = sum(word in _AFTER_HEAD for word in definition[first:start])
+        phrases_before = sum(map(_AFTER_HEAD.__contains__, definition[first:start]))
         early = 0.8 ** max(0, start - first)
-        yield words, 0, (0.5 + 0.5 * longest, early, longest / (1 + earlier), ends_phrase * 0.4**phrases_before)
+        yield words, (0.5 + 0.5 * longest, early, longest / (1 + earlier), ends_phrase * 0.4**phrases_before)
         earlier += longest
 
 
 def _in_name(name: Words, named: LexicalFeatures) -> Found:
     head = _head_end(name)
-    offset = len(DEFINITION_MENTIONS)
     for start, end, longest in named.spans_in(name):
         if end - start == len(name):
-            yield name, offset, (0, 0, 0, 0, 1)
+            yield name, (0, 0, 0, 0, 1, 0)
         else:
             heads = end == head or (start == 0 and end > head)
-            yield name[start:end], offset, (0.5 + 0.5 * longest, heads, heads and longest, start == 0)
+            yield name[start:end], (0.5 + 0.5 * longest, heads, heads and longest, start == 0, 0, 0)
     last = name[head - 1] if name else ""
     for start in range(2, min(len(last) - 2, 30)):  # "biochemistry", and compounds in German
         if (last[start:],) in named.owners:
-            yield (last[start:],), offset + 5, (1 - start / len(last),)
+            yield (last[start:],), (0, 0, 0, 0, 0, 1 - start / len(last))

@@ -93,6 +93,11 @@ class EmbeddingDistillation:
         # Some models put all texts in a narrow cone, where a small drift is a large change.
         self._weight = WEIGHT * weight / max(1 - float(_similarities(self._before[0]).mean()), 0.01)
 
+    @property
+    def tokens(self) -> list[Tokens]:
+        """Of every text that may be drawn."""
+        return [own for tokens, _ in self._pools for own in tokens]
+
     def draw(self, shuffler: random.Random) -> tuple[list[Tokens], list[Tensor]]:
         """Texts for one step, and their old vectors."""
         drawn = [
