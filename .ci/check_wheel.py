@@ -36,8 +36,8 @@ def built(folder: Path) -> str:
 
 
 def share_torch(packages: Path) -> None:
-    """With its CUDA libraries it is several GB, so the new environment links to this one's."""
-    for pattern in ("torch*", "functorch", "triton*", "nvidia*", "cuda*"):
+    """With its CUDA libraries it is several GB, so the new environment links to this one's, and to transformers."""
+    for pattern in ("torch*", "functorch", "triton*", "nvidia*", "cuda*", "transformers*"):
         for installed in Path(sysconfig.get_path("purelib")).glob(pattern):
             (packages / installed.name).symlink_to(installed)
 

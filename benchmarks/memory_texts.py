@@ -52,15 +52,22 @@ def searches(data, store):
     cells.add(np.frombuffer(keys.centroids, np.float32).reshape(-1, cells.d))
     scan = faiss.IndexIVFPQFastScan(cells, cells.d, cells.ntotal, cells.d // 4, 4)
     peer = faiss.IndexRefine(scan, faiss.IndexScalarQuantizer(cells.d, faiss.ScalarQuantizer.QT_fp16))
-    peer.train(keys.sample(np.arange(0, len(keys), 100)))
-    for start in range(0, len(keys), 50_000):
-        peer.add(keys.sample(np.arange(start, min(start + 50_000, len(keys)))))
-    scan.nprobe, peer.k_factor = keys.index["probed"], 2
-    ways = {
-        "exact": Search(keys, exact=True),
-        "index": Search(keys),
-        "FAISS fast scan, re-ranked": lambda own: peer.search(own, 1024),
-    }
+
+    def build():
+        peer.train(keys.sample(np.arange(0, len(keys), 100)))
+        for start in range(0, len(keys), 50_000):
+            peer.add(keys.sample(np.arange(start, min(start + 50_000, len(keys)))))
+
+    def fast_scan(own, cells_factor, candidates_factor):
+        scan.nprobe = int(cells_factor * keys.index["probed"])
+        peer.k_factor = candidates_factor
+        return peer.search(own, 1024)
+
+    print(f"FAISS's codes take {timed(build)[0]:.0f} s to make.")
+    ways = {"exact": Search(keys, exact=True), "index": Search(keys)}
+    for factors in ((1, 2), (1, 4), (1.5, 3)):
+        name = "FAISS fast scan, {}x the cells, re-ranking {}x".format(*factors)
+        ways[name] = lambda own, factors=factors: fast_scan(own, *factors)
     header(f"{len(keys):,} keys", "ms a query", "recall", "perplexity")
     true = None
     for name, search in ways.items():

@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import gc
 import os
 from dataclasses import replace
 from unittest import mock
@@ -9,6 +10,8 @@ from unittest import mock
 os.environ["HF_HUB_OFFLINE"] = "1"
 if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core
     os.environ["OMP_NUM_THREADS"] = "1"
+# As in the command. Searching torch's million objects for garbage would be a tenth of the tests' time.
+gc.set_threshold(200_000)
 
 import pytest
 import torch

@@ -113,7 +113,8 @@ def test_a_checkpoint_goes_on_to_the_weights_of_an_unbroken_run(name, monkeypatc
 
 def test_a_run_on_long_texts_goes_on_as_it_began(monkeypatch):
     monkeypatch.setattr(long_texts, "LONG_TOKENS", 0)
+    monkeypatch.setattr(long_texts, "LEAST_LAYERS", 1)
     teach, data, options = UNFINISHED["hierarchy"]
     for out, is_shortened in (("hierarchy", False), ("new", True)):
         notices = teach(data, "masked", out, resume=True, **options, **EXACT).notices
-        assert any("only their starts" in notice for notice in notices) == is_shortened
+        assert any("only the top layers" in notice for notice in notices) == is_shortened

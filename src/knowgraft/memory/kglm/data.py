@@ -14,7 +14,7 @@ from knowgraft.knowledge.verbaliser import Span, fill
 from knowgraft.knowledge.wordings import relation_words, subject_first, varied
 from knowgraft.memory.triples import Triples
 
-SENTENCES_A_RELATION = 80
+SENTENCES_A_RELATION = 40  # twice as many were no better on dev
 MIN_SENTENCES = 400
 MAX_SENTENCES = 12_000
 _SYLLABLES = "al an ar bel bo da del en fi gor ha in ka la lo ma mi nor o pe ra ri sa son ta tor u va wen zi".split()

@@ -86,17 +86,13 @@ def train_kglm(
     sequences = [
         ((model.start,) * shift + text.tokens)[: model.limit] for text, shift in zip(texts, shifts, strict=True)
     ]
-    parts = []
     kinds = list[int]()
     related = list[Related]()
-    for done, reading in enumerate(model.read(sequences, [len(sequence) - 1 for sequence in sequences]), start=1):
-        index = reading.number
-        own, facts = _labels(examples[index], texts[index], len(sequences[index]), shifts[index], len(kinds), relations)
-        parts.append(reading.states.clone())
+    for example, text, sequence, shift in zip(examples, texts, sequences, shifts, strict=True):
+        own, facts = _labels(example, text, len(sequence), shift, len(kinds), relations)
         kinds += own
         related += facts
-        progress("Reading examples", done, len(sequences))
-    states = torch.cat(parts)
+    states = torch.cat(model.last_states(sequences, "Reading examples", progress))
     labels = torch.tensor(kinds)
     with seeded(seed):
         chooser = KglmHead(states.shape[1], list(relations))

@@ -21,7 +21,7 @@ from knowgraft.models.lm.model import LanguageModel
 from knowgraft.models.lm.requests import CausalLayout, Request
 from knowgraft.models.options import ModelOptions
 from knowgraft.models.resolve import ModelSource
-from knowgraft.progress import no_progress
+from knowgraft.progress import Progress, no_progress
 
 _SAMPLED_WEIGHTS = 4096
 _TOKENS_WITH_LOGITS = 1024
@@ -120,6 +120,17 @@ class HiddenStateExtractor(LanguageModel):
             return [own[: len(sequences[index])] for index, own in zip(members, keys, strict=True)]
 
         return batching.in_batches(work, sequences, batching.batch_tokens(self.device) * 2 // 3, "", no_progress)
+
+    def last_states(self, sequences: Sequence[Tokens], job: str, progress: Progress) -> list[Tensor]:
+        """For each sequence, a row a token."""
+
+        def work(members: list[int]) -> list[Tensor]:
+            tokens = batching.padded([sequences[index] for index in members], 0).inputs["input_ids"].to(self.device)
+            with tapped(self.network) as tap:
+                self.network.base_model(input_ids=tokens, use_cache=False)
+            return [own[: len(sequences[index])] for index, own in zip(members, tap.states.float().cpu(), strict=True)]
+
+        return self.infer(work, sequences, job, progress)
 
     def read(self, sequences: Sequence[Tokens], firsts: Sequence[int]) -> Iterator[HiddenStates]:
         """In any order."""
