@@ -10,8 +10,6 @@ from unittest import mock
 os.environ["HF_HUB_OFFLINE"] = "1"
 if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core
     os.environ["OMP_NUM_THREADS"] = "1"
-# As in the command. Searching torch's million objects for garbage would be a tenth of the tests' time.
-gc.set_threshold(200_000)
 
 import pytest
 import torch
@@ -26,6 +24,10 @@ from knowgraft.cli import build_app
 from knowgraft.hierarchy.demo import DEMO_TAXONOMY
 from knowgraft.knowledge.general_text import GENERAL_TEXT
 from knowgraft.models.onnx import conversions
+
+# As in the command, since searching torch's million objects for garbage is slow.
+gc.set_threshold(200_000)
+gc.freeze()
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
