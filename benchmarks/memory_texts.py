@@ -102,8 +102,8 @@ def grow(data, store, part):
 def main():
     parts = {
         "wikitext": wikitext,
-        "million": lambda *given: grow(*given, 0),
         "search": searches,
+        "million": lambda *given: grow(*given, 0),
         "two-million": lambda *given: grow(*given, 1),
     }
     arguments = parser(__doc__)
