@@ -2,7 +2,6 @@
 
 import csv
 import functools
-import gc
 import os
 from dataclasses import replace
 from unittest import mock
@@ -24,10 +23,6 @@ from knowgraft.cli import build_app
 from knowgraft.hierarchy.demo import DEMO_TAXONOMY
 from knowgraft.knowledge.general_text import GENERAL_TEXT
 from knowgraft.models.onnx import conversions
-
-# As in the command, since searching torch's million objects for garbage is slow.
-gc.set_threshold(200_000)
-gc.freeze()
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
