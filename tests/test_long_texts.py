@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 import knowgraft
+from knowgraft.hierarchy import long_texts
 from knowgraft.models import ModelOptions, batching, frozen_layers, resolve_model, thinning
 from knowgraft.models.sentence_encoder import SentenceEncoder
 
@@ -62,9 +63,13 @@ def test_long_texts_are_packed_with_few_gaps():
     assert batch.inputs["input_ids"].numel() == 48 * 60
 
 
-def test_long_definitions_train_the_top_layers_and_are_scored_whole(tiny, learnable, tmp_path):
+@pytest.mark.parametrize("is_forced", [False, True], ids=["too noisy to sample", "sampled"])
+def test_long_definitions_train_the_top_layers_and_are_scored_whole(tiny, learnable, tmp_path, monkeypatch, is_forced):
+    filler = "and " * 60 if is_forced else "and so on " * 20
+    if is_forced:
+        monkeypatch.setattr(long_texts, "MAX_NOISE", np.inf)
     short = knowgraft.read_taxonomy(learnable)
-    long = replace(short, definitions=tuple(f"{each} {'and ' * 60}" for each in short.definitions))
+    long = replace(short, definitions=tuple(f"{each} {filler}" for each in short.definitions))
     model = tiny(num_hidden_layers=4)
     result = knowgraft.teach_hierarchy(long, model, tmp_path / "out", dev=long, test=long, steps=12, **EXACT)
     assert any("only the top layers" in notice for notice in result.notices)

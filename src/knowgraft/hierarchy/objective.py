@@ -92,6 +92,8 @@ class HierarchyObjective(Objective):
         self._frozen = self._frozen_layers()
         with seeded(seed):
             self._calibrate()
+        first_batch = self._tokens_of(self._batches[0])
+        self._thins = is_long and long_texts.sampling_noise(encoder, self._frozen, first_batch) < long_texts.MAX_NOISE
 
     def _add_epoch(self, batch_size: int) -> None:
         kinship = self._split.train.kinship
@@ -150,7 +152,7 @@ class HierarchyObjective(Objective):
     def loss(self, batch: int) -> Tensor:
         members = self._batches[batch]
         kept, targets = self._distillation.draw(random.Random(f"{self.seed}/kept/{batch}"))
-        thinning = np.random.default_rng([self.seed, batch]) if self._is_long else None
+        thinning = np.random.default_rng([self.seed, batch]) if self._thins else None
         vectors = self.backbone.forward(self._tokens_of(members) + kept, self._frozen, thinning)
         concepts, others = vectors.split([len(members), len(kept)])
         kinds = kinds_among(self._split.train.kinship, members)

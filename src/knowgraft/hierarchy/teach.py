@@ -114,7 +114,7 @@ def teach_hierarchy(
     after = replace(best._model_scores, model=os.fspath(out))
     notices = [*parts.notices, *parts.test.notices([before]), *prefix.notices(source.name)]
     if trainer.is_long:
-        notices.append("The texts are long, so only the top layers were trained, on samples of each text's tokens.")
+        notices.append("The texts are long, so only the top layers were trained.")
     if not best.best_step:
         notices.append("Training did not improve on dev, so the saved weights are the untouched ones.")
     result = TeachHierarchyResult(
