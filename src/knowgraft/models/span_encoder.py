@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from knowgraft.errors import KnowgraftError
 from knowgraft.knowledge.verbaliser import Statement
-from knowgraft.models.architectures import position_limit
+from knowgraft.models.architectures import ARCHITECTURES, position_limit
 from knowgraft.models.backbone import Backbone
 from knowgraft.models.batching import Tokens
-from knowgraft.models.pipelines import has_network, load_pipeline
+from knowgraft.models.loading import load_config
 from knowgraft.progress import Progress, no_progress
 
 
@@ -37,13 +37,23 @@ class SpanEncoder(Backbone):
         refusal = KnowgraftError(f"{self.source.name} has no network to train. Give a transformer model.")
         if self.source.kind != "network":
             raise refusal
-        # As a pipeline, since its settings may change the tokenizer, and its network may be in a folder of its own.
+        is_plain = not self.source.read_json("modules.json")
+        if is_plain and load_config(self.source, self.options).model_type in ARCHITECTURES:
+            super()._load(dtype, seed)
+            return
+        # A pipeline's settings may change the tokenizer, and its network may be in a folder of its own. The library
+        # also knows how to load the encoder of an encoder-decoder alone.
+        from knowgraft.models.pipelines import has_network, load_pipeline
+
         pipeline, missing = load_pipeline(self.source, self.options, dtype)
         if not has_network(pipeline):
             raise refusal
         self._check_missing(missing)
         self.network = pipeline[0].model
         self.tokenizer = pipeline[0].tokenizer
+
+    def _check_missing(self, missing: list[str]) -> None:
+        super()._check_missing([name for name in missing if "pooler" not in name])  # nothing uses the pooler
 
     def _set_up(self) -> None:
         # Not the tokenizer's limit, which for a sentence embedder is only the length that it was trained at.
