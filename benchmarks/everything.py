@@ -88,10 +88,11 @@ def main():
 
     arguments = parser(__doc__)
     arguments.add_argument("features", nargs="*", default=list(FEATURES), help="by default, all")
+    arguments.add_argument("--seed", type=int, default=1, help="of the inputs; the code was profiled on those of 0")
     given, failed = arguments.parse_args(), []
     header("feature", "size", "command, s", "Python, s", "peak MB", "peer at the small size, s")
     with tempfile.TemporaryDirectory() as folder:
-        inputs = Inputs(given.data.resolve(), Path(folder))
+        inputs = Inputs(given.data.resolve(), Path(folder), given.seed)
         convert_model(Path(folder))
         for name in given.features:
             try:

@@ -10,6 +10,8 @@ from itertools import cycle, islice
 
 import numpy as np
 from common import MINILM, WORDNET
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
 
 import knowgraft
 from knowgraft.formats.corpora import Corpus
@@ -40,26 +42,38 @@ def table(path, header, rows):
 
 
 class Inputs:
-    def __init__(self, data, folder):
-        self.data, self.folder = data, folder
+    """Seed 0 gives the inputs that the code was profiled on. Another draws others from the same sources."""
+
+    def __init__(self, data, folder, seed=0):
+        self.data, self.folder, self.seed = data, folder, seed
 
     @cached_property
     def wordnet(self):
         return knowgraft.read_taxonomy(WORDNET)
 
+    @cached_property
+    def depths(self):
+        """With a seed, each edge has a random length."""
+        if not self.seed:
+            return self.wordnet.depths
+        children, parents = self.wordnet.edges.T
+        lengths = np.random.default_rng(self.seed).exponential(size=len(children)) ** 2
+        edges = sparse.csr_matrix((lengths, (parents, children)), shape=(len(self.wordnet),) * 2)
+        return dijkstra(edges, indices=np.setdiff1d(parents, children), min_only=True)
+
     def top(self, size, after=0):
         """WordNet's nouns from the top down."""
-        return np.argsort(self.wordnet.depths, kind="stable")[after : after + size]
+        return np.argsort(self.depths, kind="stable")[after : after + size]
 
     @cached_property
     def trex(self):
-        return random.Random(0).sample(facts := knowgraft.read_facts(self.data / "lama/TREx").facts, len(facts))
+        facts = knowgraft.read_facts(self.data / "lama/TREx").facts
+        return random.Random(self.seed).sample(facts, len(facts))
 
     @cached_property
     def sentences(self):
-        return random.Random(0).sample(
-            texts := list(dict.fromkeys(each.text for each in Corpus(self.data / "lama/TREx"))), len(texts)
-        )
+        texts = list(dict.fromkeys(each.text for each in Corpus(self.data / "lama/TREx")))
+        return random.Random(self.seed).sample(texts, len(texts))
 
     @made(".csv")
     def taxonomy(self, path, size):
@@ -83,7 +97,7 @@ class Inputs:
 
     @made(".csv")
     def pairs(self, path, size):
-        names, edges = self.wordnet.names, self.wordnet.edges[: 5 * size : 5].tolist()
+        names, edges = self.wordnet.names, self.wordnet.edges[self.seed :: 5][:size].tolist()
         table(
             path,
             ("word1", "word2", "label"),
@@ -148,11 +162,10 @@ class Inputs:
             (a, b), (c, d), text = *item.spans, item.text
             return f"{text[:a]}<e1>{text[a:b]}</e1>{text[b:c]}<e2>{text[c:d]}</e2>{text[d:]}"
 
-        table(
-            path,
-            ("text", "label"),
-            ((tagged(item), item.labels[0].partition("(")[0]) for item in islice(read_relations(file, True), size)),
-        )
+        items = list(read_relations(file, True))
+        if self.seed:
+            random.Random(self.seed).shuffle(items)
+        table(path, ("text", "label"), ((tagged(item), item.labels[0].partition("(")[0]) for item in items[:size]))
 
     @made()
     def tuned(self, path):

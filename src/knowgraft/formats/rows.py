@@ -15,7 +15,7 @@ from knowgraft.formats.source import Source
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # a frozen one takes three times as long to make
 class Row:
     """A record and its place, so that any fault in it can name that place."""
 
