@@ -2,8 +2,10 @@
 
 import os
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 from knowgraft.errors import KnowgraftError
@@ -12,7 +14,7 @@ from knowgraft.formats.facts import FactsLike, facts_of, facts_or_graph, read_fa
 from knowgraft.formats.grids import split_list
 from knowgraft.formats.options import name_key, relation_name, spelling_key, spellings
 from knowgraft.formats.probes import is_published
-from knowgraft.formats.rows import grid_of, rows_of, streamed_rows
+from knowgraft.formats.rows import columns_of, grid_of, streamed_rows
 from knowgraft.formats.source import Source
 from knowgraft.formats.templates import TemplatesLike
 from knowgraft.knowledge import IS_A, Graph
@@ -123,20 +125,26 @@ def _read(given: FactsLike, said: _Said) -> tuple[Graph, Facts]:
 
 def _add_table(given: Any, said: _Said, known: Knowledge) -> None:
     in_graph = known.graph.index
-    for row in rows_of(grid_of(given, _COLUMNS, ("name",)), _COLUMNS, ("name",)):
-        fields = row.fields
-        name = " ".join(row.need("name").split())
-        entity = fields.get("id") or (in_graph and known.id_of(name)) or name
+    grid, columns = columns_of(grid_of(given, _COLUMNS, ("name",)), _COLUMNS, ("name",))
+    names = [" ".join(name.split()) for name in columns["name"]]
+    if "" in names:
+        raise grid.error("name is missing. Mend the row, or delete it.", names.index(""))
+    entities = []
+    for name, given_id in zip(names, columns.get("id") or [""] * len(names), strict=True):
+        entity = given_id or (in_graph and known.id_of(name)) or name
         # A graph that knows its entities by name alone has no ids to match.
         entity = name if entity not in in_graph and name in in_graph and name not in said.entities else entity
         said.entities[entity] = None
-        said.names[entity] = name
-        if aliases := fields.get("aliases"):
-            said.aliases.setdefault(entity, []).extend(split_list(aliases))
-        if description := fields.get("description"):
-            said.descriptions[entity] = description
-        if kind := fields.get("type"):
-            said.types[entity] = kind
+        entities.append(entity)
+    said.names.update(zip(entities, names, strict=True))
+
+    def filled(role: str) -> Iterator[tuple[str, str]]:
+        return filter(itemgetter(1), zip(entities, columns.get(role, ()), strict=False))
+
+    for entity, aliases in filled("aliases"):
+        said.aliases.setdefault(entity, []).extend(split_list(aliases))
+    said.descriptions.update(filled("description"))
+    said.types.update(filled("type"))
 
 
 def _told(graph: Graph, facts: Facts, said: _Said) -> tuple[Graph, Facts]:

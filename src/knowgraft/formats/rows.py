@@ -4,6 +4,8 @@ import os
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from operator import not_
 from typing import Any
 
 from knowgraft.errors import KnowgraftError
@@ -78,8 +80,8 @@ def columns_by_role(header: Sequence[str], roles: Mapping[str, str]) -> dict[str
 
 
 def grid_of(given: Any, roles: Mapping[str, str], needed: Collection[str]) -> Grid:
-    if isinstance(given, str | os.PathLike):
-        source = Source(given)
+    if isinstance(given, str | os.PathLike | Source):
+        source = given if isinstance(given, Source) else Source(given)
         if source.suffix in JSON_SUFFIXES:
             rows = json_rows(source)
             lines = [int(row.place.rpartition(" ")[2]) for row in rows] if ", line " in rows[0].place else None
@@ -92,21 +94,33 @@ def grid_of(given: Any, roles: Mapping[str, str], needed: Collection[str]) -> Gr
     raise KnowgraftError(f"Cannot read a {type(given).__name__}. Give a path, a data frame or a list of dictionaries.")
 
 
-def rows_of(grid: Grid, roles: Mapping[str, str], needed: Collection[str]) -> Iterator[Row]:
-    """Fields are named by role, and other columns by their title. Empty rows and repeated headers are passed over."""
-    columns = columns_by_role(grid.header, roles)
-    if not set(needed) <= columns.keys():
+def columns_of(grid: Grid, roles: Mapping[str, str], needed: Collection[str]) -> tuple[Grid, dict[str, list[str]]]:
+    """Without empty rows and repeated headers. Columns are named by role, and the others by their title."""
+    indices = columns_by_role(grid.header, roles)
+    if not set(needed) <= indices.keys():
         raise grid.error(f"expected the columns {','.join(needed)}, and found {grid.header[:12]}.")
-    grid.require_values(columns.values())
-    columns = {
-        spelling_key(title): index for index, title in enumerate(grid.header) if index not in columns.values()
-    } | columns
-    for line, *cells in zip(grid.lines, *grid.columns, strict=True):
-        if any(cells) and cells != grid.header:
-            fields = {role: cells[index] for role, index in columns.items()}
-            if not "".join(cells).isascii():
-                fields = {role: cell.replace("\xa0", " ") for role, cell in fields.items()}
-                # A tokenizer reads a letter and its separate accent as a rare word. Joining them would move offsets.
-                if not fields.get("start"):
-                    fields = {role: unicodedata.normalize("NFC", cell) for role, cell in fields.items()}
-            yield Row(f"{grid.name}, {grid.unit} {line}", fields)
+    grid.require_values(indices.values())
+    indices = {
+        spelling_key(title): index for index, title in enumerate(grid.header) if index not in indices.values()
+    } | indices
+    if grid.columns and ("" in grid.columns[0] or grid.header[0] in grid.columns[0]):
+        header = tuple(grid.header)
+        grid = grid.keeping([any(cells) and cells != header for cells in zip(*grid.columns, strict=True)])
+    has_offsets = grid.columns[indices["start"]] if "start" in indices else [""] * len(grid.lines)
+    return grid, {role: _plain(grid.columns[index], has_offsets) for role, index in indices.items()}
+
+
+def _plain(cells: list[str], has_offsets: list[str]) -> list[str]:
+    found = cells.copy()
+    for row in compress(range(len(cells)), map(not_, map(str.isascii, cells))):
+        cell = cells[row].replace("\xa0", " ")
+        # A tokenizer reads a letter and its separate accent as a rare word. Joining them would move offsets.
+        found[row] = cell if has_offsets[row] else unicodedata.normalize("NFC", cell)
+    return found
+
+
+def rows_of(grid: Grid, roles: Mapping[str, str], needed: Collection[str]) -> Iterator[Row]:
+    """The same as `columns_of`, a row at a time."""
+    grid, columns = columns_of(grid, roles, needed)
+    for line, cells in zip(grid.lines, zip(*columns.values(), strict=True), strict=True):
+        yield Row(f"{grid.name}, {grid.unit} {line}", dict(zip(columns, cells, strict=True)))
