@@ -14,7 +14,7 @@ demo: install
 	$(BIN)/knowgraft demo
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 check-wheel: install
 	$(BIN)/python .ci/check_wheel.py

@@ -14,11 +14,11 @@ from knowgraft.curate.scorer import weights
 from knowgraft.curate.scorer.expansion import blind_to_own_edges
 from knowgraft.curate.scorer.features import FeatureExtractor
 from knowgraft.curate.scorer.induction import learn_rounds
-from knowgraft.curate.scorer.lexical import name_words
 from knowgraft.curate.scorer.structure import Structure
 from knowgraft.curate.scorer.terms import Terms
+from knowgraft.knowledge.words import name_words
 from knowgraft.models import Embedder, ModelOptions
-from knowgraft.retrieval.reranker import BATCH, Reranker, TrainingLists, train_reranker
+from knowgraft.retrieval.reranker import BATCH, Reranker, TrainingLists, arrays_of, train_reranker
 from knowgraft.retrieval.shortlists import Shortlists
 
 # (fewest concepts, most, concepts in all)
@@ -119,7 +119,7 @@ def main():
     trained = {weights.KNOWN: from_scratch(weights.KNOWN, Shortlists.joined(lists), np.concatenate(right))}
     del lists
     trained |= learn_rounds(list(embedded(GUESSED_SIZES)), from_scratch)[0]
-    save_file(weights.arrays_of(trained), weights.PRIOR)
+    save_file(arrays_of(trained), weights.PRIOR)
     weights.PRIOR.chmod(0o644)
 
 

@@ -46,6 +46,12 @@ FAMILIES = {
 MAX_LENGTH = 128
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files go first, or one core would be left alone with them at the end."""
+    slowest = "distributed teach_facts teaching docs architectures transfer reasoning memory extending api".split()
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in slowest)
+
+
 def make_tokenizer(kind, causal):
     corpus = (DEMO_TAXONOMY.read_text() + GENERAL_TEXT.read_text()).splitlines()
     model, trainer = {

@@ -100,7 +100,7 @@ def test_no_class_name_is_used_twice():
 
 def test_features_do_not_reach_into_a_network():
     for path, tree in modules(
-        "curate", "downstream", "facts", "hierarchy", "inject", "memory", "reasoning", "training"
+        *"classification curate downstream facts hierarchy inject matching memory reasoning training".split()
     ):
         attributes = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
         assert attributes.isdisjoint({"network", "pipeline", "base_model", "get_input_embeddings"}), path

@@ -389,3 +389,12 @@ def test_definitions_that_only_start_alike_are_no_duplicates(write):
     model = write("words.txt", "\n".join(rows))
     other, same = (knowgraft.place(each, taxonomy, model).placements[0].duplicate_of for each in terms)
     assert (other, same.id) == (None, "bent")
+
+
+def test_place_claims_no_accuracy_for_items(split, tiny):
+    leaves, rest = split
+    products = [
+        f"Deluxe {each.name} gift set with a free bag, size {number}" for number, each in enumerate([*leaves] * 3)
+    ]
+    result = knowgraft.place(products, rest, tiny())
+    assert result.held_out is None and any("knowgraft classify" in notice for notice in result.notices)

@@ -40,6 +40,8 @@ def own_files(write, everyday, tmp_path, monkeypatch):
     write("pairs.csv", [("term", "hypernym"), *edges[:40]])
     write("pairs.tsv", "word1\tword2\tlabel\n" + "".join(f"{a}\t{b}\ttrue\n{a}\t{a}s\tfalse\n" for a, b in edges[:9]))
     write("edges.tsv", "".join(f"{child}\t{parent}\n" for child, parent in edges))
+    write("products.csv", "sku,name\n1,a toy lion\n2,oak table\n")
+    write("labelled.csv", [("text", "concept"), *((f"one {each}", each) for each in everyday.ids[3:8])])
     write("words.txt", "\n".join(everyday.names))
     write("new.csv", "name,definition\nkestrel,a small bird\n")
     for name in ("new_terms.txt", "terms.txt"):

@@ -19,11 +19,12 @@ from knowgraft.curate.inputs import numbered
 from knowgraft.curate.metrics import hypernym_agreement, taxonomy_agreement
 from knowgraft.curate.scorer.expansion import blind_to_own_edges
 from knowgraft.curate.scorer.features import FeatureExtractor
-from knowgraft.curate.scorer.lexical import LexicalFeatures, mentions, words_of
+from knowgraft.curate.scorer.lexical import LexicalFeatures, mentions
 from knowgraft.curate.scorer.structure import Structure
 from knowgraft.curate.scorer.terms import Terms
 from knowgraft.curate.scorer.tuned import list_loss
 from knowgraft.evaluation import calibration_error
+from knowgraft.knowledge.words import words_of
 from knowgraft.models import Embedder, ModelOptions
 from knowgraft.retrieval.bm25 import K1, B, BM25Index
 from knowgraft.retrieval.search import largest, pick

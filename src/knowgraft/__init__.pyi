@@ -4,6 +4,9 @@ from .cache.commands import CacheInfoResult as CacheInfoResult
 from .cache.commands import cache_clear as cache_clear
 from .cache.commands import cache_info as cache_info
 from .callback import ProbeCallback as ProbeCallback
+from .classification.classifier import Classifier as Classifier
+from .classification.classify import classify as classify
+from .classification.results import ClassifyResult as ClassifyResult
 from .comparison.compare import compare as compare
 from .comparison.results import CompareResult as CompareResult
 from .curate.apply import ApplyResult as ApplyResult
@@ -58,6 +61,8 @@ from .knowledge import Concept as Concept
 from .knowledge import Graph as Graph
 from .knowledge import Taxonomy as Taxonomy
 from .knowledge.facts import Facts as Facts
+from .matching.match import MatchResult as MatchResult
+from .matching.match import match as match
 from .memory.api import Memory as Memory
 from .memory.commands import memory_add as memory_add
 from .memory.commands import memory_ask as memory_ask

@@ -178,7 +178,7 @@ def _transfer(record: Record) -> SavedResult:
 
     data = record["data"]
     metric = record["results"][0]["metric"]
-    is_trained = data["task"] != "similarity"
+    is_trained = data["train"] > 0
     contenders = [replace(contender, is_trained=is_trained) for contender in _models(record, scores_of)]
     test_digest = data["digests"][-1]
     protocol = {"tasks": data["task"], "metrics": metric}

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Unpack
 
-from knowgraft.curate.inputs import CurationResult, check_size, described, in_text_order, provenance
-from knowgraft.curate.sheet import Proposal, check_sheet, label, write_sheet
+from knowgraft.curate.inputs import check_size
+from knowgraft.curate.sheet import Proposal, write_sheet
 from knowgraft.defaults import DEFAULT_MODEL
 from knowgraft.errors import KnowgraftError, check_choice
 from knowgraft.formats import TaxonomyInput, read_taxonomy
+from knowgraft.formats.review import check_sheet, label
 from knowgraft.knowledge import Taxonomy
 from knowgraft.models import Embedder, EmbeddingKeywords, ModelLike, ModelOptions, model_files
+from knowgraft.models.provenance import EmbedderResult, embedder_provenance
 from knowgraft.output import StrPath
 from knowgraft.parameters import Argument, Between, Flag, Seed, command, parse_list
 from knowgraft.progress import Progress, no_progress
@@ -38,7 +40,7 @@ class Finding:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class AuditResult(CurationResult):
+class AuditResult(EmbedderResult):
     command = "audit"
     findings: list[Finding]
     counts: dict[str, int]
@@ -100,7 +102,7 @@ def audit(
     check_size(read.origin.source, len(read), MAX_CONCEPTS)
     if not len(read.edges):
         raise KnowgraftError(f"{read.origin.source} has no edges, so there is nothing to audit.")
-    ordered = in_text_order(read)
+    ordered = read.in_text_order()
     embedder = Embedder(model, options, seed, only_ranks=True)
     terms = Terms.embedded(ordered.break_cycles(), embedder, progress, reads_openings(read))
     evidence = Evidence(ordered, ExpansionScorer(terms, embedder, progress, will_score_own=True), min_score)
@@ -116,9 +118,9 @@ def audit(
         failed=any(code in fatal or "any" in fatal for code in counts),
         held_out=evidence.scorer.held_out(),
         sheet=None if sheet is None else os.fspath(sheet),
-        data=described(read),
+        data=read.described(),
         notices=notices,
-        **provenance(embedder, terms.precision, terms.backend, min_score=min_score, fail_on=fatal),
+        **embedder_provenance(embedder, terms.precision, terms.backend, min_score=min_score, fail_on=fatal),
     )
 
 

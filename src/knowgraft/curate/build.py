@@ -7,7 +7,7 @@ from typing import Annotated, Unpack
 
 import numpy as np
 
-from knowgraft.curate.inputs import CurationResult, check_size, described, in_text_order, provenance
+from knowgraft.curate.inputs import check_size
 from knowgraft.curate.metrics import Overlap, scored_concepts, shares_ids, taxonomy_agreement
 from knowgraft.defaults import DEFAULT_IS_A, DEFAULT_MODEL
 from knowgraft.errors import KnowgraftError
@@ -17,6 +17,7 @@ from knowgraft.formats.terms import TermList, TermsLike, read_terms
 from knowgraft.knowledge import Concept, Origin, Taxonomy
 from knowgraft.knowledge.verbaliser import check_template
 from knowgraft.models import Embedder, EmbeddingKeywords, ModelLike, ModelOptions, model_files
+from knowgraft.models.provenance import EmbedderResult, embedder_provenance
 from knowgraft.output import StrPath, check_apart, check_output
 from knowgraft.parameters import Argument, OneOf, Seed, command
 from knowgraft.progress import Progress, no_progress
@@ -35,7 +36,7 @@ class Edge:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class BuildResult(CurationResult):
+class BuildResult(EmbedderResult):
     command = "build"
     edges: list[Edge]  # in the order of an outline
     roots: int
@@ -147,10 +148,10 @@ def build(
         roots=len(built.roots),
         scores=None if answers is None else taxonomy_agreement(built, answers),
         out=None if out is None else os.fspath(out),
-        data=described(listed) | {"learned_from": examples and described(examples)},
+        data=listed.described() | {"learned_from": examples and examples.described()},
         notices=notices + embedder.notices,
         _taxonomy=built,
-        **provenance(embedder, precision, backend, root=root, tree=tree, method=method, sentence=sentence),
+        **embedder_provenance(embedder, precision, backend, root=root, tree=tree, method=method, sentence=sentence),
     )
 
 
@@ -176,7 +177,7 @@ def _listed(given: TermList, root: str | None) -> tuple[Taxonomy, list[str]]:
             if new not in taken:
                 terms[index] = replace(term, id=new)
                 taken.add(new)
-    return in_text_order(replace(Taxonomy.from_concepts(terms), origin=Origin(given.source))), notices
+    return replace(Taxonomy.from_concepts(terms), origin=Origin(given.source)).in_text_order(), notices
 
 
 def _examples(taxonomy: Taxonomy, terms: Taxonomy) -> Taxonomy:
@@ -187,7 +188,7 @@ def _examples(taxonomy: Taxonomy, terms: Taxonomy) -> Taxonomy:
         taxonomy = replace(taxonomy, definitions=("",) * len(taxonomy))
     if not any(terms.synonyms):
         taxonomy = replace(taxonomy, synonyms=((),) * len(taxonomy))
-    return in_text_order(taxonomy).break_cycles()
+    return taxonomy.in_text_order().break_cycles()
 
 
 def _unscored(examples: Taxonomy, terms: Taxonomy, gold: Taxonomy) -> tuple[Taxonomy | None, list[str]]:

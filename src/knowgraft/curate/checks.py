@@ -17,9 +17,10 @@ from knowgraft.curate.duplicates import SAME_MEANING, SAME_NAME, likenesses
 from knowgraft.curate.scorer.expansion import ExpansionScorer
 from knowgraft.curate.scorer.induction import guess
 from knowgraft.curate.scorer.signals import Signals
-from knowgraft.curate.scorer.weights import ROUNDS, prior, ranker_in
+from knowgraft.curate.scorer.weights import ROUNDS, prior
 from knowgraft.curate.suggestions import Parent, suggest
 from knowgraft.knowledge import Indices, Taxonomy
+from knowgraft.retrieval.reranker import ranker_in
 from knowgraft.retrieval.shortlists import RerankedLists
 
 # What is expected of a taxonomy before it is read: the share of its edges that are wrong, and that are reversed.

@@ -9,11 +9,11 @@ from knowgraft.curate.scorer.candidates import CANDIDATES
 from knowgraft.curate.scorer.examples import learn_from
 from knowgraft.curate.scorer.induction import among_themselves, guess, guessed_structure
 from knowgraft.curate.scorer.terms import Terms
-from knowgraft.curate.scorer.weights import KNOWN, ROUNDS, prior, ranker_in
+from knowgraft.curate.scorer.weights import KNOWN, ROUNDS, prior
 from knowgraft.knowledge import Indices, Taxonomy
 from knowgraft.models import Embedder
 from knowgraft.progress import Progress
-from knowgraft.retrieval.reranker import ABSENT
+from knowgraft.retrieval.reranker import ABSENT, ranker_in
 from knowgraft.retrieval.search import Floats
 from knowgraft.retrieval.shortlists import Correction, RerankedLists, Shortlists
 

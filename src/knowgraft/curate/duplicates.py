@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knowgraft.curate.scorer.lexical import MAX_NAMESAKES, MAX_WORDS, Words
+from knowgraft.curate.scorer.lexical import MAX_NAMESAKES, MAX_WORDS
 from knowgraft.curate.scorer.signals import Signals
 from knowgraft.curate.scorer.terms import FULL, NAME, Terms, centred
+from knowgraft.knowledge.words import Words
 from knowgraft.models import Embedder
 from knowgraft.retrieval.search import largest
 

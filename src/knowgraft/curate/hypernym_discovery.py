@@ -12,13 +12,14 @@ from knowgraft.curate.scorer.signals import Signals
 from knowgraft.curate.scorer.structure import Structure
 from knowgraft.curate.scorer.supervised import SupervisedScorer
 from knowgraft.curate.scorer.terms import Terms
-from knowgraft.curate.scorer.weights import ROUNDS, prior, ranker_in
+from knowgraft.curate.scorer.weights import ROUNDS, prior
 from knowgraft.errors import KnowgraftError
 from knowgraft.formats.options import name_key
 from knowgraft.knowledge import Concept
 from knowgraft.models import Embedder
 from knowgraft.progress import Progress
 from knowgraft.retrieval.bm25 import BM25Index
+from knowgraft.retrieval.reranker import ranker_in
 from knowgraft.retrieval.search import Floats, largest, spread
 from knowgraft.retrieval.shortlists import RerankedLists, Shortlists
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Unpack
 
-from knowgraft.curate.inputs import CurationResult, check_size, described, provenance
+from knowgraft.curate.inputs import check_size
 from knowgraft.curate.metrics import hypernym_agreement
 from knowgraft.defaults import DEFAULT_MODEL
 from knowgraft.errors import KnowgraftError
@@ -14,6 +14,7 @@ from knowgraft.formats.options import name_key
 from knowgraft.formats.terms import TermsLike, read_terms
 from knowgraft.formats.texts import read_lines
 from knowgraft.models import Embedder, EmbeddingKeywords, ModelLike, ModelOptions
+from knowgraft.models.provenance import EmbedderResult, embedder_provenance
 from knowgraft.output import StrPath
 from knowgraft.parameters import Argument, Between, OneOf, Seed, command
 from knowgraft.progress import Progress, no_progress
@@ -35,7 +36,7 @@ class TermHypernyms:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class HypernymsResult(CurationResult):
+class HypernymsResult(EmbedderResult):
     command = "hypernyms"
     results: list[TermHypernyms]
     scores: dict[str, float] | None  # against the gold
@@ -113,7 +114,7 @@ def hypernyms(
     unseen = {term: above for term, above in examples.items() if name_key(term) not in scored}
 
     from knowgraft.curate.hypernym_discovery import HypernymDiscovery
-    from knowgraft.curate.scorer.lexical import words_of
+    from knowgraft.knowledge.words import words_of
     from knowgraft.retrieval.bm25 import BM25Index
 
     passages = None
@@ -144,8 +145,8 @@ def hypernyms(
     return HypernymsResult(
         results=[TermHypernyms(term.name, found[term][:top]) for term in given.terms],
         scores=scores,
-        data=described(discovery.pool.listed)
+        data=discovery.pool.listed.described()
         | {"source": words.source, "terms": len(names), "training_terms": len(unseen)},
         notices=notices,
-        **provenance(embedder, discovery.pool.precision, discovery.pool.backend, **settings, top=top),
+        **embedder_provenance(embedder, discovery.pool.precision, discovery.pool.backend, **settings, top=top),
     )

@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 
 import numpy as np
 
-from knowgraft.curate.inputs import CurationResult, check_size, described, in_text_order, numbered, provenance
-from knowgraft.curate.sheet import Proposal, check_sheet, label, write_sheet
+from knowgraft.curate.inputs import check_size, numbered
+from knowgraft.curate.sheet import Proposal, write_sheet
 from knowgraft.defaults import DEFAULT_MODEL
 from knowgraft.errors import KnowgraftError
 from knowgraft.formats import TaxonomyInput, read_taxonomy
 from knowgraft.formats.grids import join_list
+from knowgraft.formats.review import check_sheet, label
 from knowgraft.formats.terms import TermsLike, read_terms
 from knowgraft.knowledge import Concept
 from knowgraft.models import Embedder, EmbeddingKeywords, ModelLike, ModelOptions, model_files
+from knowgraft.models.provenance import EmbedderResult, embedder_provenance
 from knowgraft.output import StrPath
 from knowgraft.parameters import Argument, Between, Flag, Seed, command
 from knowgraft.progress import Progress, no_progress
@@ -22,6 +24,7 @@ from knowgraft.result import ROWS_SHOWN, Table
 
 if TYPE_CHECKING:
     from knowgraft.curate.scorer.expansion import ExpansionScorer
+    from knowgraft.curate.scorer.signals import Signals
     from knowgraft.curate.scorer.terms import Terms
     from knowgraft.curate.suggestions import Parent
     from knowgraft.retrieval.calibration import HeldOutScores
@@ -54,7 +57,7 @@ class Placement:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class PlaceResult(CurationResult):
+class PlaceResult(EmbedderResult):
     command = "place"
     placements: list[Placement]
     held_out: HeldOutScores | None
@@ -117,13 +120,16 @@ def place(
     embedder = Embedder(model, options, seed, only_ranks=True)
     distinct = list(dict.fromkeys(given.terms))
 
+    from knowgraft.curate.novelty import how_unlike
     from knowgraft.curate.scorer.expansion import ExpansionScorer, reads_openings
     from knowgraft.curate.scorer.terms import Terms
 
-    pool = Terms.remembered(in_text_order(taxonomy), embedder, progress, reads_openings(taxonomy))
+    pool = Terms.remembered(taxonomy.in_text_order(), embedder, progress, reads_openings(taxonomy))
     queries = Terms.embedded(numbered(distinct), embedder, progress, reads_openings(taxonomy))
     scorer = ExpansionScorer(pool, embedder, progress)
-    found = dict(zip(distinct, _placements(distinct, queries, scorer, top), strict=True))
+    signals = scorer.signals_of(queries)
+    found = dict(zip(distinct, _placements(distinct, queries, signals, scorer, top), strict=True))
+    oddity = how_unlike(queries.listed.names, signals.closeness, taxonomy.names, scorer.learned["closeness"])
     if sheet is not None:
         write_sheet([_proposal(*each) for each in found.items()], taxonomy, sheet, overwrite)
     notices = (
@@ -133,23 +139,29 @@ def place(
     )
     if any(taxonomy.definitions) and not any(queries.listed.definitions):
         notices.append("The concepts have definitions and the terms have none. Definitions would raise the accuracy.")
+    if oddity:
+        notices.append(
+            f"The terms are unlike the taxonomy's own concepts: {oddity}. So no accuracy is claimed, and the scores "
+            "are too high. To put products, titles or documents into a taxonomy, use `knowgraft classify`."
+        )
     return PlaceResult(
         placements=[found[term] for term in given.terms],
-        held_out=scorer.held_out(),
+        held_out=None if oddity else scorer.held_out(),
         sheet=None if sheet is None else os.fspath(sheet),
-        data=described(pool.listed) | {"terms": described(queries.listed) | {"source": given.source}},
+        data=pool.listed.described() | {"terms": queries.listed.described() | {"source": given.source}},
         notices=notices + ([f"Wrote {sheet}."] if sheet is not None else []) + embedder.notices,
-        **provenance(embedder, pool.precision, pool.backend, top=top),
+        **embedder_provenance(embedder, pool.precision, pool.backend, top=top),
     )
 
 
-def _placements(terms: list[Concept], queries: Terms, scorer: ExpansionScorer, top: int) -> list[Placement]:
+def _placements(
+    terms: list[Concept], queries: Terms, signals: Signals, scorer: ExpansionScorer, top: int
+) -> list[Placement]:
     taxonomy = scorer.terms.listed
 
     from knowgraft.curate.duplicates import likenesses
     from knowgraft.curate.suggestions import suggest
 
-    signals = scorer.signals_of(queries)
     scores = scorer.score_new(signals)
     duplicates = dict[int, Duplicate]()
     for each in likenesses(signals, scorer.embedder):

@@ -4,12 +4,13 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from knowgraft.curate.sheet import Basis, Review, short_digest, split_label
+from knowgraft.curate.sheet import Basis, Review
 from knowgraft.errors import KnowgraftError
 from knowgraft.formats import read_taxonomy
 from knowgraft.formats.editing import Editor
 from knowgraft.formats.options import ReadOptions
 from knowgraft.formats.remembered import chosen
+from knowgraft.formats.review import short_digest, split_label
 from knowgraft.output import StrPath
 
 # These choose a part of what was read, and so may differ among sheets that were joined.

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 
 import rustworkx as rx
 
-from knowgraft.curate.sheet import NEW, Proposal, label, split_label
+from knowgraft.curate.sheet import Proposal
 from knowgraft.errors import KnowgraftError
 from knowgraft.formats.editing import Editor
 from knowgraft.formats.grids import split_list
 from knowgraft.formats.options import name_key
+from knowgraft.formats.review import NEW, label, split_label
 from knowgraft.knowledge import Concept, Taxonomy
 
 # action: whether it needs an old parent, and a new one

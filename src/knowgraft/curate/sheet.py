@@ -6,18 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from knowgraft.errors import KnowgraftError, check_format_version
+from knowgraft.errors import check_format_version
 from knowgraft.formats import remembered
 from knowgraft.formats.grids import read_grid
-from knowgraft.formats.options import spelling_key, spellings
+from knowgraft.formats.options import spelling_key
+from knowgraft.formats.review import is_accepted, short_digest, write_review
 from knowgraft.formats.source import Source
-from knowgraft.formats.spreadsheets import csv_bytes, xlsx_bytes
 from knowgraft.knowledge import Taxonomy
-from knowgraft.output import StrPath, atomic_output, check_apart, check_output
+from knowgraft.output import StrPath
 
 SHEET_FORMAT_VERSION = 2
 ACTIONS = ("add", "move", "attach", "detach", "reverse", "review")
-NEW = "new"
 # title: width
 COLUMNS = {
     "accept": 9,
@@ -37,13 +36,6 @@ COLUMNS = {
 MAX_EVIDENCE = 10_000
 SHORTENED = " [shortened]"
 _NEEDED = ("accept", "action", "concept", "newparent")
-# With the words that Excel gives a tick box in its larger languages.
-_ANSWERS = spellings(
-    {
-        "yes": "yes y x 1 1.0 true ok accept accepted ✓ ✔ ☑ ja j oui si sí sim да wahr vrai verdadero vero истина",
-        "no": "no n 0 0.0 false - reject rejected ☐ nein non não нет falsch faux falso ложь",
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -78,28 +70,6 @@ class Review:
     bases: list[Basis]  # several, where sheets were joined
 
 
-def label(name: str, concept_id: str) -> str:
-    return f"{name} [{concept_id or NEW}]"
-
-
-def split_label(cell: str) -> tuple[str, str]:
-    """The name, and what stands between the last brackets, if the cell ends in any."""
-    parts = re.fullmatch(r"(.*)\[([^\[\]]*)\]", cell, re.DOTALL)
-    return (parts[1].rstrip(), parts[2]) if parts else (cell, "")
-
-
-def short_digest(taxonomy: Taxonomy) -> str:
-    return taxonomy.digest[:12]
-
-
-def check_sheet(path: StrPath | None, overwrite: bool, *inputs: object) -> None:
-    if path is not None:
-        if Path(path).suffix.lower() not in (".csv", ".tsv", ".xlsx"):
-            raise KnowgraftError(f"The review sheet {path} should end in .csv, .tsv or .xlsx.")
-        check_apart(path, *inputs)
-        check_output(path, overwrite)
-
-
 def _shortened(evidence: str) -> str:
     return evidence if len(evidence) <= MAX_EVIDENCE else evidence[:MAX_EVIDENCE] + SHORTENED
 
@@ -119,13 +89,7 @@ def write_sheet(proposals: Sequence[Proposal], taxonomy: Taxonomy, path: StrPath
             evidence = round(proposal.score, 3), _shortened(proposal.why), _shortened(proposal.other_parents)
             yield ["", *change, *evidence, proposal.definition, proposal.synonyms, version + mark, read_with]
 
-    suffix = Path(path).suffix.lower()
-    if suffix == ".xlsx":
-        data = xlsx_bytes(rows(), "Review", list(COLUMNS.values()), ("yes", "no"))
-    else:
-        data = csv_bytes(rows(), "\t" if suffix == ".tsv" else ",")
-    with atomic_output(path, overwrite) as staged:
-        staged.write_bytes(data)
+    write_review(rows(), list(COLUMNS.values()), path, overwrite)
 
 
 def read_sheet(path: StrPath, folder: Path) -> Review:
@@ -155,10 +119,7 @@ def read_sheet(path: StrPath, folder: Path) -> Review:
                 raise grid.error(cause, row) from error
             recorded = int(version[1]) > 1 and "readwith" in keys
             bases[version[2], cells["readwith"]] = Basis(version[2], options if recorded else None)
-        answer = _ANSWERS.get(cells["accept"].casefold().rstrip(".!\ufe0f") or "no")
-        if answer is None:
-            raise grid.error(f"accept is {cells['accept']!r}. Write yes, or no, or leave it empty.", row)
-        if answer == "no":
+        if not is_accepted(cells["accept"], grid, row):
             continue
         if (action := cells["action"].casefold()) not in ACTIONS:
             raise grid.error(f"the action is {cells['action']!r}. Use one of: {', '.join(ACTIONS)}.", row)

@@ -7,7 +7,7 @@ import numpy as np
 from knowgraft.curate.scorer.expansion import ExpansionScorer
 from knowgraft.curate.scorer.lexical import content_words
 from knowgraft.curate.scorer.terms import FULL, Terms
-from knowgraft.curate.sheet import label
+from knowgraft.formats.review import label
 from knowgraft.retrieval.shortlists import RerankedLists
 
 SIBLINGS_SHOWN = 3

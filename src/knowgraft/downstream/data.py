@@ -1,9 +1,10 @@
 """A task's rows, parted into train, dev and test, with its labels and its metric."""
 
+import hashlib
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from knowgraft.formats.options import name_key
 from knowgraft.formats.rows import JSON_SUFFIXES
 from knowgraft.formats.tasks import READERS
 from knowgraft.formats.tasks.fields import SPLITS
+from knowgraft.formats.tasks.retrieval import read_collection
 from knowgraft.knowledge.items import Item, digest
 from knowgraft.runtime.garbage import collector_paused
 
@@ -25,6 +27,7 @@ MAX_ROWS = 2_000_000
 MAX_DEV = 1000
 MAX_LABELS = 20_000
 NO_ANSWER = "no answer"
+_WITH_LABELS = ("classification", "typing", "relations")
 _SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", *WORKBOOKS, *JSON_SUFFIXES)
 _SEMEVAL_FILES = ("train_file.txt", "test_file_full.txt")
 
@@ -39,11 +42,16 @@ class Splits:
     labels: list[str]
     metric: Metric
     notices: list[str]
+    documents: dict[str, str] = field(default_factory=dict)  # to retrieve, by id
 
     def describe(self) -> dict[str, Any]:
         parts = {"train": self.train, "dev": self.dev, "test": self.test}
         sizes = {name: len(items) for name, items in parts.items()}
-        return {"task": self.task, "source": self.source, **sizes, "digests": list(map(digest, parts.values()))}
+        digests = list(map(digest, parts.values()))
+        if self.documents:
+            sizes["documents"] = len(self.documents)
+            digests[-1] = hashlib.sha256(ascii((digests[-1], sorted(self.documents.items()))).encode()).hexdigest()
+        return {"task": self.task, "source": self.source, **sizes, "digests": digests}
 
 
 def read_items(task: str, given: Data, labelled: bool = True) -> list[Item]:
@@ -93,8 +101,15 @@ def _parted(items: list[Item], count: int) -> tuple[list[Item], list[Item]]:
 
 
 def read_splits(task: str, data: Data, dev: Data | None, test: Data | None, limit: int | None) -> Splits:
-    items = read_items(task, data)
     source = _name(data)
+    if task == "retrieval":
+        collection = read_collection(data, test)
+        if len(collection.documents) > MAX_ROWS:
+            raise KnowgraftError(f"{source} is past the limit of {MAX_ROWS:,} documents. Give a part of the corpus.")
+        return Splits(
+            task, source, [], [], _shuffled(collection.queries)[:limit], [], metrics.NDCG, [], collection.documents
+        )
+    items = read_items(task, data)
     notices = []
     if len({bool(item.split) for item in items}) > 1:
         raise next(item for item in items if not item.split).error("the row has no split, and others do. Fill it in.")
@@ -117,13 +132,18 @@ def read_splits(task: str, data: Data, dev: Data | None, test: Data | None, limi
     elif not tested:
         tested, train = _parted(train, len(train) // 5)
         notices.append(f"{source} has no test split, so {len(tested):,} of its rows are held out as one.")
+    known = set(labels)
     few_shot = tested[0].source_format == "FewRel" and not {item.labels for item in train} & {i.labels for i in tested}
     if task in ("typing", "relations") and not few_shot:
         for item in tested:
-            if new := [label for label in item.labels if label not in labels]:
+            if new := [label for label in item.labels if label not in known]:
                 raise item.error(
                     f"the label {new[0]!r} is in the test rows alone. Correct it, or add training rows with it."
                 )
+    if task == "classification" and (misses := [item for item in tested if item.labels[0] not in known]):
+        notices.append(
+            f"{len(misses):,} test rows have a label that no training row has, and are misses: {misses[0].place}."
+        )
     seen = {item.content for item in tested}
     given = len(train)
     train = [item for item in train if item.content not in seen]
@@ -139,7 +159,7 @@ def read_splits(task: str, data: Data, dev: Data | None, test: Data | None, limi
 
 def _one_spelling(task: str, parts: list[list[Item]]) -> list[list[Item]]:
     """Labels that differ only in case or spacing are one."""
-    if task not in ("typing", "relations"):
+    if task not in _WITH_LABELS:
         return parts
     spelt = {name_key(label): label for items in reversed(parts) for label in _labels(task, items)[::-1]}
     return [
@@ -149,7 +169,7 @@ def _one_spelling(task: str, parts: list[list[Item]]) -> list[list[Item]]:
 
 
 def _labels(task: str, items: Sequence[Item]) -> list[str]:
-    if task not in ("typing", "relations"):
+    if task not in _WITH_LABELS:
         return [NO_ANSWER] if task == "qa" and not all(item.labels for item in items) else []
     labels = sorted({label for item in items for label in item.labels})
     if items and not 0 < len(labels) <= MAX_LABELS:

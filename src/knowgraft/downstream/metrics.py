@@ -15,6 +15,8 @@ from knowgraft.knowledge.items import Item
 Counts = NDArray[np.float64]  # the last axis is the metric's own
 WAYS = 5
 EPISODES = 10
+RANKED = 10
+RETRIEVED = 100
 _DIRECTION = re.compile(r"\(e[12],e[12]\)$")
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
@@ -138,6 +140,28 @@ SQUAD = Metric(
         "exact match": _ratio(counts[..., 1], counts[..., 2]),
     },
 )
+
+
+def _ranking_scores(items: Sequence[Item], rankings: Sequence[Sequence[str]]) -> list[tuple[float, ...]]:
+    """As trec_eval has them: a document's gain is its score."""
+    discounts = 1 / np.log2(np.arange(RANKED) + 2)
+    counts: list[tuple[float, ...]] = []
+    for item, ranking in zip(items, rankings, strict=True):
+        known = dict(zip(item.labels, item.gains, strict=True))
+        gains = np.array([known.get(document, 0) for document in ranking])
+        found, ideal = (own[:RANKED] @ discounts[: len(own)] for own in (gains, np.sort(item.gains)[::-1]))
+        hits = gains > 0
+        reciprocal_rank = hits[:RANKED].any() / (hits.argmax() + 1)
+        counts.append((found / ideal, reciprocal_rank, hits[:RANKED].sum() / len(known), hits.sum() / len(known), 1))
+    return counts
+
+
+def _ranking_means(counts: Counts) -> dict[str, Counts]:
+    names = f"nDCG@{RANKED}", f"MRR@{RANKED}", f"recall@{RANKED}", f"recall@{RETRIEVED}"
+    return {name: _ratio(counts[..., column], counts[..., -1]) for column, name in enumerate(names)}
+
+
+NDCG = Metric(f"nDCG@{RANKED}", _ranking_scores, _ranking_means)
 
 
 def _rank_moments(items: Sequence[Item], predicted: Sequence[float]) -> Counts:

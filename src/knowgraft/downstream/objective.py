@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from knowgraft.downstream.extractive_qa import ExtractiveQA
 from knowgraft.downstream.metrics import FEW_SHOT, Counts, Metric
-from knowgraft.downstream.tasks import Choice, EncodedItem, Relations, Similarity, Task, Typing
+from knowgraft.downstream.tasks import Choice, Classification, EncodedItem, Relations, Similarity, Task, Typing
 from knowgraft.models.grouping import training_batches
 from knowgraft.models.span_encoder import SpanEncoder
 from knowgraft.progress import Progress, no_progress
@@ -18,6 +18,7 @@ from knowgraft.training.config import TrainingConfig, TrainingDefaults
 from knowgraft.training.objective import Objective
 
 TASKS: dict[str, type[Task]] = {
+    "classification": Classification,
     "choice": Choice,
     "typing": Typing,
     "relations": Relations,

@@ -22,7 +22,7 @@ from knowgraft.result import ROWS_SHOWN, ModelResult, Table
 @dataclass(frozen=True)
 class RowPrediction:
     row: str  # where it was read
-    about: str  # the question, or the entities
+    about: str  # the question, the entities or the text
     labels: list[str]  # the option, types, relation or answer; empty for none
     probability: float
 
@@ -110,4 +110,4 @@ def predict(
 
 
 def _about(item: Item) -> str:
-    return item.question or " / ".join(item.text[start:end] for start, end in item.spans)
+    return item.question or " / ".join(item.text[start:end] for start, end in item.spans) or item.text

@@ -16,6 +16,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from knowgraft.knowledge.items import Item
 from knowgraft.knowledge.verbaliser import Statement
+from knowgraft.models.batching import Tokens
 from knowgraft.models.lm import Encoded
 from knowgraft.models.span_encoder import SpanEncoder, SpanInput
 
@@ -51,6 +52,17 @@ class Task(ABC):
     def prior(self, items: Sequence[Item]) -> Tensor:
         """A new head's bias."""
         return torch.zeros(self.outputs)
+
+    def shares(self, items: Sequence[Item]) -> Tensor:
+        """Starting from these spares the network from learning how common each label is, and forgetting as it does."""
+        counts = Counter(label for item in items for label in item.labels)
+        return torch.tensor([(counts[label] + 1) / (len(items) + 2) for label in self.labels])
+
+    def framed(self, tokens: Tokens) -> SpanInput:
+        """Cut to fit, between the model's special tokens."""
+        before, after = self.body.text.frame
+        kept = before + tokens[: self.max_length - len(before + after)] + after
+        return SpanInput(kept, len(kept))
 
     def tokenized(self, texts: Sequence[str]) -> dict[str, Encoded]:
         distinct = list(dict.fromkeys(texts))
@@ -111,6 +123,26 @@ class Choice(Task):
         return (example.item.options[chances.argmax()],), float(chances.max())
 
 
+class OneLabelTask(Task):
+    def prior(self, items: Sequence[Item]) -> Tensor:
+        return self.shares(items).log()
+
+    def loss(self, logits: Tensor, examples: Sequence[EncodedItem]) -> Tensor:
+        right = [self.labels.index(example.item.labels[0]) for example in examples]
+        return cross_entropy(logits, torch.tensor(right, device=logits.device))
+
+    def predict(self, outputs: Outputs, example: EncodedItem) -> tuple[Any, float]:
+        return (self.labels[outputs[0].argmax()],), float(softmax(outputs[0]).max())
+
+
+class Classification(OneLabelTask):
+    def encode(self, items: Sequence[Item]) -> list[EncodedItem]:
+        known = self.tokenized([item.text for item in items])
+        room = self.max_length - sum(map(len, self.body.text.frame))
+        texts = (known[item.text].tokens for item in items)
+        return [EncodedItem(item, [self.framed(own)], len(own) > room) for item, own in zip(items, texts, strict=True)]
+
+
 class EntityMarkerTask(Task):
     """Entities are marked with punctuation that the model knows, so that no token is added or learned from nothing."""
 
@@ -118,11 +150,6 @@ class EntityMarkerTask(Task):
         known = self.tokenized([item.text for item in items])
         marks = list(map(self.body.token_of, "@#"))
         return [self._marked(item, known[item.text], marks) for item in items]
-
-    def shares(self, items: Sequence[Item]) -> Tensor:
-        """Starting from these spares the network from learning how common each label is, and forgetting as it does."""
-        counts = Counter(label for item in items for label in item.labels)
-        return torch.tensor([(counts[label] + 1) / (len(items) + 2) for label in self.labels])
 
     def _marked(self, item: Item, encoded: Encoded, marks: list[int]) -> EncodedItem:
         found = list(map(encoded.within, item.spans))
@@ -166,18 +193,8 @@ class Typing(EntityMarkerTask):
         return chosen, float(expit(np.abs(outputs[0])).prod())
 
 
-class Relations(EntityMarkerTask):
+class Relations(EntityMarkerTask, OneLabelTask):
     means = 3
-
-    def prior(self, items: Sequence[Item]) -> Tensor:
-        return self.shares(items).log()
-
-    def loss(self, logits: Tensor, examples: Sequence[EncodedItem]) -> Tensor:
-        right = [self.labels.index(example.item.labels[0]) for example in examples]
-        return cross_entropy(logits, torch.tensor(right, device=logits.device))
-
-    def predict(self, outputs: Outputs, example: EncodedItem) -> tuple[Any, float]:
-        return (self.labels[outputs[0].argmax()],), float(softmax(outputs[0]).max())
 
 
 class Similarity(Task):
@@ -188,13 +205,10 @@ class Similarity(Task):
 
     def encode(self, items: Sequence[Item]) -> list[EncodedItem]:
         known = self.tokenized([text for item in items for text in (item.text, item.question)])
-        before, after = self.body.text.frame
-
-        def framed(text: str) -> SpanInput:
-            tokens = before + known[text].tokens[: self.max_length - len(before + after)] + after
-            return SpanInput(tokens, len(tokens))
-
-        return [EncodedItem(item, [framed(item.text), framed(item.question)]) for item in items]
+        return [
+            EncodedItem(item, [self.framed(known[text].tokens) for text in (item.text, item.question)])
+            for item in items
+        ]
 
     def loss(self, logits: Tensor, examples: Sequence[EncodedItem]) -> Tensor:
         raise TypeError("Similarity is never trained on.")

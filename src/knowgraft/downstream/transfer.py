@@ -9,6 +9,7 @@ import numpy as np
 from knowgraft.cache.runs import open_run_cache
 from knowgraft.defaults import DEFAULT_MODEL
 from knowgraft.downstream.data import Data, Splits, read_splits
+from knowgraft.downstream.embedding_tasks import EMBEDDING_TASKS
 from knowgraft.downstream.metrics import Counts
 from knowgraft.downstream.results import ModelDifference, Point, TransferResult, TransferScores
 from knowgraft.downstream.summary import Summary
@@ -44,7 +45,7 @@ class TransferKeywords(TrainingKeywords, SeedsKeyword, EmbeddingKeywords):
 
 @command("measure", parallel=True)
 def transfer(
-    task: Annotated[str, Argument(), OneOf(READERS)],
+    task: Annotated[str, Argument(), OneOf((*READERS, "retrieval"))],
     data: Annotated[Data, Argument()],
     model: Models = DEFAULT_MODEL,
     *,
@@ -70,7 +71,7 @@ def transfer(
         data: A folder with train and test files, or one file to split. In Python also a data frame or a list of dicts.
         model: Hub names or folders. In Python also loaded models.
         dev: Rows to choose the best step on. By default, those of `data`.
-        test: Rows to report on. By default, those of `data`.
+        test: Rows to report on, or for retrieval the judgements. By default, those of `data`.
         limit: At most this many test rows.
         sizes: Numbers of training rows: 100,500,all.
         original: A task to learn first, and score again after.
@@ -81,15 +82,18 @@ def transfer(
         seed: The first seed, for the rows' order, the new head and the intervals.
         progress: Called with a job's name, how much is done, and the total.
         **options: Those of `TrainingConfig`, but for `max_minutes` and `resume`; and those of `ModelOptions`, of which
-            `pooling`, `layer` and `prompt` are for similarity alone. An adapter is merged before it is saved.
+            `pooling`, `layer` and `prompt` are for similarity and retrieval alone. An adapter is merged before it is
+            saved.
     """
-    if task == "similarity" and (out is not None or original is not None or sizes != "all"):
-        raise KnowgraftError("similarity trains nothing. Leave out `out`, `sizes` and `original`.")
+    if task in EMBEDDING_TASKS and (out is not None or original is not None or sizes != "all"):
+        raise KnowgraftError(f"{task} trains nothing. Leave out `out`, `sizes` and `original`.")
     if original_task and original is None:
         raise KnowgraftError("`original_task` needs its data. Give it with `original`.")
     models = listed_models(model)
     run = TrainingRun(options, out, overwrite, [data, dev, test, original, model_files(*models)], seed, progress)
-    if task != "similarity" and (run.options.layer is not None or run.options.pooling != "auto" or run.options.prompt):
+    if task not in EMBEDDING_TASKS and (
+        run.options.layer is not None or run.options.pooling != "auto" or run.options.prompt
+    ):
         raise KnowgraftError("`layer`, `pooling` and `prompt` shape embeddings, and this uses none. Leave them out.")
     splits = read_splits(task, data, dev, test, limit)
     watched = None if original is None else read_splits(original_task or task, original, None, None, limit)
@@ -98,8 +102,8 @@ def transfer(
     notices = [*splits.notices, *(watched.notices if watched else ())]
     saved = None
     runs: Sequence[Runs]
-    if task == "similarity":
-        runs = [_similarity(splits, Embedder(source, run.options, seed), notices, progress) for source in sources]
+    if task in EMBEDDING_TASKS:
+        runs = [_embedded(splits, Embedder(source, run.options, seed), notices, progress) for source in sources]
     else:
         from knowgraft.downstream.grid import run_grid
         from knowgraft.downstream.trainer import TransferTrainer, general_similarity
@@ -139,12 +143,10 @@ def _sizes(given: str | Sequence[int | str], rows: int) -> list[int]:
     return sorted({rows if each == "all" else min(rows, int(each)) for each in listed})
 
 
-def _similarity(splits: Splits, embedder: Embedder, notices: list[str], progress: Progress) -> Runs:
-    embedded = embedder.embed([text for item in splits.test for text in (item.text, item.question)], progress)
-    units = embedded.vectors / np.maximum(np.linalg.norm(embedded.vectors, axis=1, keepdims=True), 1e-30)
+def _embedded(splits: Splits, embedder: Embedder, notices: list[str], progress: Progress) -> Runs:
+    test, precision = EMBEDDING_TASKS[splits.task](splits, embedder, progress)
     notices += embedder.notices
-    test = splits.metric.count(splits.test, (units[::2] * units[1::2]).sum(axis=1))
-    return {(0, 0): {"test": test, "bfloat16": np.array([embedded.precision == "bfloat16"])}}
+    return {(0, 0): {"test": test, "bfloat16": np.array([float(precision == "bfloat16")])}}
 
 
 def _results(
@@ -186,7 +188,7 @@ def _results(
         summary.difference(final, finals[0], same_model=source.revision == sources[0].revision)
         for source, final in zip(sources[1:], finals[1:], strict=True)
     ]
-    one_seed = splits.task != "similarity" and len(finals[0]) == 1
+    one_seed = splits.task not in EMBEDDING_TASKS and len(finals[0]) == 1
     for index, (each, p) in enumerate(
         zip(differences, holm([difference.p for difference in differences]), strict=True), start=1
     ):

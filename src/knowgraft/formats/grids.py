@@ -112,7 +112,7 @@ def read_grid(source: Source, is_header: HeaderTest, headerless: bool = False) -
     sheets = read_sheets(source, is_header)
     if sheets[0].headed:
         return sheets[0]
-    found = [_header_in(sheet.first_rows(), is_header) for sheet in sheets]
+    found = [header_in(sheet.first_rows(), is_header) for sheet in sheets]
     best = max(range(len(sheets)), key=lambda index: found[index][0])
     grid = sheets[best]
     # A sheet of the same width may be the same list, carried on without its header.
@@ -158,7 +158,7 @@ def is_rectangular(source: Source) -> bool:
 
 
 def looks_like_table(source: Source, is_header: HeaderTest) -> bool:
-    return any(_header_in(_first_rows(source, mark), is_header)[0] for mark in DELIMITERS)
+    return any(header_in(_first_rows(source, mark), is_header)[0] for mark in DELIMITERS)
 
 
 def frame_grid(name: str, frame: Any) -> Grid:
@@ -174,7 +174,7 @@ def frame_grid(name: str, frame: Any) -> Grid:
 
 def grid_of_rows(name: str, rows: Iterable[Sequence[str]]) -> Grid:
     """Rows of text, of which the first may be a header."""
-    return replace(_gather(name, (row for row in enumerate(rows, start=1) if any(row[1]))), unit="row")
+    return replace(gather(name, (row for row in enumerate(rows, start=1) if any(row[1]))), unit="row")
 
 
 def _first_rows(source: Source, delimiter: str) -> list[list[str]]:
@@ -191,7 +191,7 @@ def _filled_width(grid: Grid) -> int:
     return sum(map(any, grid.columns))
 
 
-def _header_in(rows: Sequence[Sequence[str]], is_header: HeaderTest) -> tuple[int, int]:
+def header_in(rows: Sequence[Sequence[str]], is_header: HeaderTest) -> tuple[int, int]:
     """The best row's merit and position."""
     merits = list(map(is_header, rows))
     if any(merits):
@@ -199,30 +199,36 @@ def _header_in(rows: Sequence[Sequence[str]], is_header: HeaderTest) -> tuple[in
     return 0, next((index for index, cells in enumerate(rows) if len(cells) >= _usual_width(rows)), 0)
 
 
-def _delimited(source: Source, is_header: HeaderTest) -> Grid:
+def delimiter_of(source: Source, is_header: HeaderTest) -> str:
     def merit(mark: str) -> tuple[int, bool, int]:
         rows = _first_rows(source, mark)
         width = _usual_width(rows)
         # A comma or a bar within the cells cuts the rows unevenly.
         even = width > 1 and sum(len(cells) == width for cells in rows) >= 0.8 * len(rows)
-        return _header_in(rows, is_header)[0], even, width
+        return header_in(rows, is_header)[0], even, width
 
-    delimiter = max(DELIMITERS, key=merit)
-    quoted = delimiter != "\t" or _quotes_enclose_cells(source)
-    rows = _delimited_rows(source, delimiter, csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
-    grid = _gather(source.name, rows)
+    return max(DELIMITERS, key=merit)
+
+
+def _delimited(source: Source, is_header: HeaderTest) -> Grid:
+    delimiter = delimiter_of(source, is_header)
+    may_be_text = delimiter == "\t" and '"' in source.text and re.search(r'(?:^|[\t\n]) *"', source.text)
+    quoted = not may_be_text or quotes_enclose_cells(delimited_rows(source, source.lines(), delimiter))
+    grid = gather(source.name, delimited_rows(source, source.lines(), delimiter, quoted))
     if re.search(r"'[=+\-@]", source.text):
-        for column in grid.columns:
-            column[:] = [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in column]
+        unescape_formulas(grid)
     return replace(grid, delimiter=delimiter, quoted=quoted)
 
 
-def _quotes_enclose_cells(source: Source) -> bool:
+def unescape_formulas(grid: Grid) -> None:
+    for column in grid.columns:
+        column[:] = [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in column]
+
+
+def quotes_enclose_cells(if_quoted: Iterable[Row]) -> bool:
     """Tab-separated files need no quoting, and many use quotes as ordinary text."""
-    if '"' not in source.text or not re.search(r'(?:^|[\t\n]) *"', source.text):
-        return True
     try:
-        rows = [cells for _, cells in _delimited_rows(source, "\t", csv.QUOTE_MINIMAL)]
+        rows = [cells for _, cells in if_quoted]
     except KnowgraftError:
         return False
     texts = ["\t".join(cells) for cells in rows]
@@ -244,11 +250,11 @@ def next_row(reader: Iterator[list[str]]) -> list[str] | None:
         csv.field_size_limit(earlier)
 
 
-def _delimited_rows(source: Source, delimiter: str, quoting: Any) -> Iterator[Row]:
-    lines: Iterable[str] = source.lines()
-    if f'" {delimiter}' in source.text or '" \n' in source.text:
-        # Strict reading finds unclosed quotes, but would also refuse a space after a closed one.
-        lines = _without_spaces_after_quotes(lines, delimiter)
+def delimited_rows(source: Source, lines: Iterable[str], delimiter: str, quoted: bool = True) -> Iterator[Row]:
+    """`lines` are those of the source, with their ends."""
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    # Strict reading finds unclosed quotes, but would also refuse a space after a closed one.
+    lines = _without_spaces_after_quotes(lines, delimiter)
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
     line = 0
     try:
@@ -268,7 +274,7 @@ def _without_spaces_after_quotes(lines: Iterable[str], delimiter: str) -> Iterat
     return (cell.sub(r"\1", line) if '" ' in line else line for line in lines)
 
 
-def _gather(name: str, rows: Iterator[Row]) -> Grid:
+def gather(name: str, rows: Iterator[Row]) -> Grid:
     columns: list[list[str]] = []
     lines = array("q")
     widths: list[int] = []

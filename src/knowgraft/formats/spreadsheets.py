@@ -2,13 +2,20 @@
 
 import csv
 import io
+import json
+import re
+import shutil
+import tempfile
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from knowgraft.errors import KnowgraftError
 from knowgraft.formats.grids import FORMULA
 
 XLSX_MAX_ROWS = 1_048_576
 XLSX_MAX_CHARACTERS = 32_767
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")
+_NEGATIVE = re.compile(r"-[0-9]+(?:[.,][0-9]+)?")
 Rows = Iterable[Sequence[str | float]]
 
 
@@ -25,8 +32,39 @@ def csv_bytes(rows: Rows, delimiter: str) -> bytes:
     text = io.StringIO()
     safe = ([as_csv_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     csv.writer(text, delimiter=delimiter).writerows(safe)
+    return text.getvalue().encode(_encoding(text.getvalue().isascii()))
+
+
+def write_rows(path: Path, rows: Rows, title: str) -> None:
+    """A header and the rows below it, in the format of the path's ending. But for a workbook, they are streamed."""
+    suffix = path.suffix.lower()
+    if suffix == ".xlsx":
+        path.write_bytes(xlsx_bytes(rows, title))
+    elif suffix == ".jsonl":
+        rows = iter(rows)
+        header = next(rows)
+        with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
+            file.writelines(json.dumps(dict(zip(header, row, strict=True)), ensure_ascii=False) + "\n" for row in rows)
+    else:
+        _write_delimited(path, rows, "\t" if suffix == ".tsv" else ",")
+
+
+def _write_delimited(path: Path, rows: Rows, delimiter: str) -> None:
+    is_ascii = True
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace", newline="", dir=path.parent) as body:
+        writer = csv.writer(body, delimiter=delimiter)
+        for row in rows:
+            cells = list(map(str, row))
+            is_ascii = is_ascii and "".join(cells).isascii()
+            writer.writerow(cell if _NEGATIVE.fullmatch(cell) else as_csv_text(cell) for cell in cells)
+        body.seek(0)
+        with path.open("w", encoding=_encoding(is_ascii), newline="") as file:
+            shutil.copyfileobj(body, file)
+
+
+def _encoding(is_ascii: bool) -> str:
     # Without a byte order mark, Excel would misread anything but ASCII.
-    return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
+    return "utf-8" if is_ascii else "utf-8-sig"
 
 
 def xlsx_bytes(

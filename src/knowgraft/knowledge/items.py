@@ -17,6 +17,7 @@ class Item:
     spans: tuple[Span, ...] = ()  # in the text: the entities, or where the first answer stands
     labels: tuple[str, ...] = ()  # the right option, types, relation or answers
     value: float = 0.0  # of two sentences' similarity
+    gains: tuple[int, ...] = ()  # of a query's documents, which are its labels
     part: str = ""  # such as "middle" or "2 hops", to report it under
     split: str = ""  # train, dev or test, where the row says so
     source_format: str = ""  # where that decides the metric
@@ -31,7 +32,7 @@ class Item:
 
     @property
     def content(self) -> str:
-        return repr((self.text, self.question, self.options, self.spans, self.labels, self.value))
+        return repr((self.text, self.question, self.options, self.spans, self.labels, self.value, *self.gains))
 
 
 def digest(items: Sequence[Item]) -> str:

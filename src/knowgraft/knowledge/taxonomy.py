@@ -130,6 +130,10 @@ class Taxonomy:
         return np.flatnonzero(np.bincount(self.edges[:, 0], minlength=len(self)) == 0)
 
     @cached_property
+    def leaves(self) -> Indices:
+        return np.flatnonzero(np.bincount(self.edges[:, 1], minlength=len(self)) == 0)
+
+    @cached_property
     def downward(self) -> rx.PyDiGraph:
         """The graph with an arrow from each parent to its child."""
         return algorithms.digraph(self.edges[:, ::-1], len(self))
@@ -200,6 +204,24 @@ class Taxonomy:
             edges=(np.cumsum(keep) - 1)[self.edges[keep[self.edges].all(axis=1)]],
             origin=self._omitting(Omission(reason, dropped)) if reason and dropped else self.origin,
         )
+
+    def in_text_order(self) -> Self:
+        """The same taxonomy whatever the order of its rows, so that no draw is settled by that order."""
+        order = sorted(
+            range(len(self)), key=lambda index: (self.names[index], self.definitions[index], self.ids[index])
+        )
+        columns: dict[str, Any] = {
+            name: tuple(getattr(self, name)[index] for index in order)
+            for name in ("ids", "names", "definitions", "synonyms")
+        }
+        return replace(self, **columns, edges=np.argsort(order)[self.edges])
+
+    def described(self) -> dict[str, Any]:
+        """What a result records of it."""
+        return {"source": self.origin.source, "concepts": len(self), "digest": self.digest}
+
+    def path_names(self, concept: int) -> list[str]:
+        return [self.names[step] for step in self.lineage(concept)]
 
     def branch(self, root: str) -> Self:
         """One concept, given by id or name, and all below it."""

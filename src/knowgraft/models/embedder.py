@@ -48,6 +48,7 @@ class Embedder:
         self.source = resolve_model(model, options)
         self.seed = seed
         self.prefix = prefix_of(self.source, options)
+        self.is_prompt_chosen = bool(options.prompt or self.source.metadata)  # by the user, or in teaching
         self.options = self.prefix.named_in(options)
         self.notices = self.prefix.notices(self.source.name)
         cached = options.cache and self.source.kind == "network"
@@ -72,14 +73,15 @@ class Embedder:
         encoder = load_encoder(self.source, self.torch_options) if self.source.kind == "network" else None
         return encoder if isinstance(encoder, SentenceEncoder) else None
 
-    def embed(self, texts: Sequence[str], progress: Progress = no_progress) -> Embeddings:
+    def embed(self, texts: Sequence[str], progress: Progress = no_progress, cached: bool = True) -> Embeddings:
+        """Texts that will not come again need not be `cached`."""
         if not len(texts):
             raise KnowgraftError("There is no text to embed.")
         if self.source.kind != "network":
             vectors, truncated = static.embed(self.source, texts, self.seed, self.notices)
             return Embeddings(vectors, truncated, "float32", backend="numpy")
         distinct = list(dict.fromkeys(texts))
-        entries = distributed.on_main_process(lambda: self._stored(distinct))
+        entries = distributed.on_main_process(lambda: self._stored(distinct)) if cached else {}
         if len(entries) < len(distinct):
             # What "auto" means can change with the machine.
             engine = self.encoder.precision, self.encoder.backend
@@ -94,7 +96,7 @@ class Embedder:
             vectors, cuts = self.encoder.embed(chunk, report)
             check_numbers(vectors, self.source)
             fresh = {text: (vector, cut, *engine) for text, vector, cut in zip(chunk, vectors, cuts, strict=True)}
-            if not distributed.rank():
+            if cached and not distributed.rank():
                 self._store(fresh)
             entries |= fresh
         rows = [entries[text] for text in texts]

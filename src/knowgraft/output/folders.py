@@ -62,6 +62,11 @@ class FolderKind:
             text = json.dumps(record | {"files": digests}, indent=2)
             (staged / self.record_file).write_text(text + "\n", encoding="utf-8")
 
+    def changed_files(self, folder: Path) -> list[str]:
+        """Those that the record lists, and that are not as they were written."""
+        digests = (self._record(folder) or {}).get("files", {self.record_file: ""})
+        return [name for name, own in digests.items() if not (folder / name).is_file() or _digest(folder / name) != own]
+
     def _record(self, folder: Path) -> dict[str, Any] | None:
         try:
             record = json.loads((folder / self.record_file).read_bytes())

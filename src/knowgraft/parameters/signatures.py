@@ -46,7 +46,7 @@ def parameters_of(function: Callable[..., Any]) -> dict[str, Parameter]:
         if parameter.kind is parameter.VAR_KEYWORD:
             (keywords,) = get_args(parameter.annotation)
             found |= {selected.name: selected for selected in _selected_by(keywords)}
-        elif name != "self":
+        elif name not in ("self", "cls"):
             types, markers = _unwrapped(parameter.annotation)
             found[name] = Parameter(name, types, markers, parameter.default, function)
     return found

@@ -21,6 +21,8 @@ SECTIONS: dict[str, tuple[str, Callable[[Any], dict[str, Any]]]] = {
     "transfer": ("transfer.html", transfer.context),
     "flag": ("listing.html", lambda _: {}),
     "predict": ("listing.html", lambda _: {}),
+    "classify": ("listing.html", lambda _: {}),
+    "match": ("listing.html", lambda _: {}),
     "place": ("review.html", lambda _: {}),
     "audit": ("review.html", lambda _: {}),
     "build": ("listing.html", lambda _: {}),

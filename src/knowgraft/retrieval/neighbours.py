@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from knowgraft.knowledge import Indices
-from knowgraft.retrieval.search import Floats, pick, slices
+from knowgraft.retrieval.search import Floats, highest, pick, slices
 from knowgraft.runtime.threads import threaded_map
 
 HIDDEN = -2  # below any cosine
@@ -72,7 +72,5 @@ def approximate_nearest(queries: Floats, pool: Floats, count: int, hidden: csr_a
 
 
 def _highest(values: Floats, places: Indices, count: int) -> tuple[Floats, Indices]:
-    rows = np.arange(len(values))[:, None]
-    best = np.argpartition(values, -count, axis=1)[:, -count:]
-    best = best[rows, np.argsort(-values[rows, best], axis=1, kind="stable")]
-    return values[rows, best], places[rows, best]
+    best, columns = highest(values, count)
+    return best, np.take_along_axis(places, columns, axis=1)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from knowgraft.cache.arrays import Arrays
 from knowgraft.knowledge import Indices
 from knowgraft.retrieval.search import Floats, slices, softmax
 from knowgraft.retrieval.shortlists import Shortlists
@@ -89,6 +90,16 @@ class Reranker:
         names = tuple(arrays["feature_names"].tobytes().decode().split("\n"))
         weights = {name: arrays[name] for name in sorted(arrays) if "." in name}
         return cls(names, arrays["centre"], arrays["scale"], weights)
+
+
+def arrays_of(rankers: dict[str, Reranker]) -> Arrays:
+    return {f"{name}/{part}": array for name, ranker in rankers.items() for part, array in ranker.to_arrays().items()}
+
+
+def ranker_in(arrays: Arrays, name: str) -> Reranker:
+    return Reranker.from_arrays(
+        {key.partition("/")[2]: array for key, array in arrays.items() if key.startswith(f"{name}/")}
+    )
 
 
 class ForwardPass:

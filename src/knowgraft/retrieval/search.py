@@ -24,6 +24,15 @@ def softmax(logits: Floats) -> Floats:
     return shares / shares.sum(axis=-1, keepdims=True)
 
 
+def highest(values: Floats, count: int) -> tuple[Floats, Indices]:
+    """Each row's highest values, in falling order, and their columns."""
+    count = min(count, values.shape[1])
+    rows = np.arange(len(values))[:, None]
+    best = np.argpartition(values, -count, axis=1)[:, -count:]
+    best = best[rows, np.argsort(-values[rows, best], axis=1, kind="stable")]
+    return values[rows, best], best
+
+
 def pick(matrix: csr_array, columns: Indices) -> Floats:
     """`matrix[row, columns[row, k]]` for every row and k."""
     if not matrix.nnz:

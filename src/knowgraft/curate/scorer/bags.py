@@ -7,7 +7,8 @@ from itertools import chain, repeat
 import numpy as np
 from scipy.sparse import csr_array
 
-from knowgraft.curate.scorer.lexical import STOP, LexicalFeatures
+from knowgraft.curate.scorer.lexical import LexicalFeatures
+from knowgraft.knowledge.words import STOP
 
 STEM_LETTERS = 5
 # The bag in which a bag's words are counted, where that is not "text".

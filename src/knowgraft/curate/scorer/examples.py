@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from knowgraft.cache.arrays import Arrays
 from knowgraft.curate.scorer.induction import learn_rounds
 from knowgraft.curate.scorer.terms import Terms
-from knowgraft.curate.scorer.weights import ROUNDS, Arrays, arrays_of, learned_once, prior, ranker_in
+from knowgraft.curate.scorer.weights import ROUNDS, learned_once, prior
 from knowgraft.knowledge import Taxonomy
 from knowgraft.models import Embedder
 from knowgraft.progress import Progress
-from knowgraft.retrieval.reranker import BATCH, Reranker, TrainingLists, train_reranker
+from knowgraft.retrieval.reranker import BATCH, Reranker, TrainingLists, arrays_of, ranker_in, train_reranker
 from knowgraft.retrieval.shortlists import Shortlists
 
 MAX_EXAMPLES = 12_000

@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from knowgraft.cache.arrays import Arrays
 from knowgraft.curate.scorer.features import FeatureExtractor
 from knowgraft.curate.scorer.generality import Generality
 from knowgraft.curate.scorer.signals import Signals
 from knowgraft.curate.scorer.structure import Structure
 from knowgraft.curate.scorer.terms import Terms
-from knowgraft.curate.scorer.weights import KNOWN, Arrays, arrays_of, learned_once, prior, ranker_in
+from knowgraft.curate.scorer.weights import KNOWN, learned_once, prior
 from knowgraft.knowledge import Indices, Taxonomy
 from knowgraft.models import Embedder
 from knowgraft.progress import Progress, no_progress
 from knowgraft.retrieval.calibration import Calibration, HeldOutScores
-from knowgraft.retrieval.reranker import ABSENT, BATCH, Reranker, TrainingLists, train_reranker
+from knowgraft.retrieval.reranker import ABSENT, BATCH, Reranker, TrainingLists, arrays_of, ranker_in, train_reranker
 from knowgraft.retrieval.search import Floats
 from knowgraft.retrieval.shortlists import RerankedLists, Shortlists
 from knowgraft.runtime.threads import threaded_map

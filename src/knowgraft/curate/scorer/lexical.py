@@ -1,17 +1,15 @@
 """What names and definitions say about each other in so many words."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from knowgraft.knowledge import Taxonomy
 from knowgraft.knowledge.names import PhraseFinder
-
-Words = tuple[str, ...]
+from knowgraft.knowledge.words import STOP, Words, name_words, words_of, written_words
 
 # A definition names its genus early, and the rest costs time.
 MAX_WORDS = 48
@@ -19,13 +17,6 @@ OPENING_WORDS = 7
 MAX_NAME_WORDS = 12
 # A name that more concepts than this share ("Other") says nothing of which one is meant.
 MAX_NAMESAKES = 20
-STOP = "."
-# Chinese and Japanese have no spaces, so each of their characters is a word.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0900-\u0dff])+|[,;:.()]")
-_ASCII_WORD = re.compile("[a-z0-9]+|[,;:.()]")
-_ACCENTS = re.compile("[\u0300-\u036f]")
-_CAMEL = re.compile("(?<=[a-z])(?=[A-Z][a-z])")
 # These end an English noun phrase. Other languages lose only the features that rest on them.
 _LINKS = frozenset("of in for with on to by from at as that which who whose where used having made and or .".split())
 _AFTER_HEAD = _LINKS - {"and", "or", "used", "made"}
@@ -34,34 +25,9 @@ _GLUE = _LINKS | _FILLERS
 _COPULA = re.compile(r"\b(?:is|are|was|were|refers? to)\s+(?:defined as\s+)?", re.IGNORECASE)
 
 
-@lru_cache(maxsize=1 << 16)
-def _stem(word: str) -> str:
-    if not word[0].isalnum():
-        return STOP
-    if len(word) > 4 and word.endswith("ies"):
-        return word[:-3] + "y"
-    if word.endswith(("sses", "shes", "ches", "xes")):
-        return word[:-2]
-    return word[:-1] if len(word) > 3 and word[-1] == "s" and word[-2] not in "siu" else word
-
-
-def words_of(text: str) -> Words:
-    """Without case, accents or plural endings. Punctuation that ends a phrase is `STOP`."""
-    spaced = text if text.islower() else _CAMEL.sub(" ", text)
-    if spaced.isascii():  # the same words, in a third of the time
-        return tuple(map(_stem, _ASCII_WORD.findall(spaced.lower())))
-    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", spaced)).casefold()
-    return tuple(map(_stem, _WORD.findall(plain)))
-
-
-def name_words(name: str) -> Words:
-    words = words_of(name)
-    return tuple(word for word in words if word != STOP) if STOP in words else words
-
-
 def content_words(text: str) -> dict[str, str]:
     """{word: as it is written}, without the words that only join others."""
-    pairs = ((word, written) for written in _WORD.findall(_CAMEL.sub(" ", text)) for word in words_of(written))
+    pairs = ((word, written) for written in written_words(text) for word in words_of(written))
     return {word: written for word, written in pairs if word not in _GLUE}
 
 

@@ -13,8 +13,8 @@ from scipy.special import logsumexp
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from knowgraft.cache.arrays import Arrays
 from knowgraft.curate.scorer.tuned import TUNING, list_loss
-from knowgraft.curate.scorer.weights import Arrays
 from knowgraft.knowledge import Indices
 from knowgraft.models import Embedder
 from knowgraft.models.sentence_encoder import SentenceEncoder

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from knowgraft.cache.arrays import Arrays
 from knowgraft.curate.scorer.ridge import HypernymRidge
 from knowgraft.curate.scorer.structure import Structure
 from knowgraft.curate.scorer.terms import NAME, Terms
-from knowgraft.curate.scorer.weights import KNOWN, Arrays, arrays_of, learned_once, prior, ranker_in
+from knowgraft.curate.scorer.weights import KNOWN, learned_once, prior
 from knowgraft.knowledge import Indices
 from knowgraft.models import Embedder
 from knowgraft.progress import Progress
-from knowgraft.retrieval.reranker import BATCH, TrainingLists, train_reranker
+from knowgraft.retrieval.reranker import BATCH, TrainingLists, arrays_of, ranker_in, train_reranker
 from knowgraft.retrieval.search import Floats
 from knowgraft.retrieval.shortlists import Shortlists
 

@@ -11,8 +11,8 @@ from scipy.special import softmax
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from knowgraft.cache.arrays import Arrays
 from knowgraft.curate.scorer.structure import Structure
-from knowgraft.curate.scorer.weights import Arrays
 from knowgraft.knowledge import Indices, Taxonomy
 from knowgraft.knowledge.concept_text import NAME_AND_DEFINITION, concept_texts
 from knowgraft.models import Embedder

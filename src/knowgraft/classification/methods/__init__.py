@@ -1,0 +1,1 @@
+"""The variants of `classify`, a file for each paper."""

@@ -1,0 +1,1 @@
+"""Match the concepts of one taxonomy to those of another."""
