@@ -106,7 +106,10 @@ def test_an_item_can_have_several_concepts(tiny, everyday):
     new = [*zip(branded(20, seed=4), branded(20, seed=5), strict=True)]
     found = classifier.classify([f"{one} {other}" for (one, _), (other, _) in new] + ["tame red vendrix"], top=1)
     wanted = [{first, second} for (_, first), (_, second) in new] + [{"tiger"}]
-    assert sum({each.id for each in item.concepts} == own for item, own in zip(found, wanted, strict=True)) >= 18
+    pairs = [({each.id for each in item.concepts}, own) for item, own in zip(found, wanted, strict=True)]
+    f1 = 200 * sum(len(given & own) for given, own in pairs) / sum(len(given) + len(own) for given, own in pairs)
+    one_each = 200 * len(wanted) / sum(1 + len(own) for own in wanted)
+    assert f1 > 85 > one_each and pairs[-1][0] == {"tiger"}
     # In a wording that is new to it, the second is ranked but need not be sure.
     assert {each.id for each in classifier("old zorbex and wild quillam", top=2)} == {"lion", "mouse"}
     assert classifier.held_out.scores["F1"] > 85

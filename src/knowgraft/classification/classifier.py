@@ -23,7 +23,7 @@ from knowgraft.formats.item_tables import Fields, ItemsLike, ItemTable, text_of
 from knowgraft.formats.labelled_items import LabelledItems, read_labelled, text_key
 from knowgraft.formats.reading import TaxonomyLike
 from knowgraft.models import Embedder, EmbeddingKeywords, ModelLike, ModelOptions
-from knowgraft.output import StrPath
+from knowgraft.output import StrPath, resolved
 from knowgraft.parameters import Between, Flag, OneOf, Seed, checked, parse_list
 from knowgraft.progress import Progress, no_progress
 from knowgraft.registry.classifiers import CLASSIFIERS
@@ -173,9 +173,9 @@ class Classifier:
         """
         source = self.embedder.source
         options = self.embedder.options
-        name = source.name if source.kind == "random" else source.portable_name
+        has_address = source.repository or source.copy or resolved(source.name).exists()  # "random" has none
         record = self._record | {
-            "model": source.pinned_name if source.repository else name,
+            "model": source.pinned_name if has_address else source.name,
             "revision": source.revision,
             "seed": self.embedder.seed,
             "reading": {"pooling": options.pooling, "layer": options.layer, "prompt": options.prompt},

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from knowgraft.knowledge import Indices
@@ -32,12 +34,14 @@ def worded(source: Side, target: Side, candidates: Indices, votes: Floats) -> Sh
 
 
 def feature(lists: Shortlists, name: str) -> Floats:
-    return np.asarray(lists.features[..., lists.feature_names.index(name)])
+    values: Floats = lists.features[..., lists.feature_names.index(name)]
+    return values
 
 
 def _wording(source: Side, target: Side, queries: Indices, candidates: Indices) -> Iterator[Feature]:
     def cosines(own: Floats, theirs: Floats) -> Floats:
-        return dense_dots(own[queries, None], theirs[:, None], candidates)[0, 0]
+        products: Floats = dense_dots(own[queries, None], theirs[:, None], candidates)[0, 0]
+        return products
 
     subjects = np.repeat(queries, candidates.shape[1])
     objects = candidates.ravel()
@@ -74,12 +78,12 @@ def _wording(source: Side, target: Side, queries: Indices, candidates: Indices) 
 
 def _words(
     source: Side, target: Side, subjects: Indices, objects: Indices, own_label: Indices, their_label: Indices
-) -> dict[str, Floats]:
+) -> dict[str, NDArray[Any]]:
     lexicon = source.lexicon
     own = source.word_numbers[own_label]
     theirs = target.word_numbers[their_label]
     likeness = lexicon.likeness(own, theirs)
-    found: dict[str, Floats] = {}
+    found: dict[str, NDArray[Any]] = {}
     for side, words, best, context in (
         ("source", own, likeness.max(axis=2), target.context[objects]),
         ("target", theirs, likeness.max(axis=1), source.context[subjects]),
