@@ -154,3 +154,8 @@ def test_labels_may_stand_in_a_file_of_their_own(write):
     assert (found.fields, found.concepts) == ([("kite",), ("saw",)], [(1,), (2,)])
     with pytest.raises(KnowgraftError, match="2 concepts and no texts"):
         read_labelled(write("a.csv", "concept\nToys\n011\n"), SHOP, items=ItemTable(["kite"]))
+
+
+def test_json_lines_keep_columns_of_one_title(tmp_path):
+    write_rows(path := tmp_path / "a.jsonl", [("note", "note", "note 2", "", ""), "abcde"], "Items")
+    assert json.loads(path.read_text()) == {"note": "a", "note 3": "b", "note 2": "c", "": "d", " 2": "e"}

@@ -77,3 +77,8 @@ def test_ndcg_against_scikit_learn(gains):
     item = Item("", labels=tuple(relevant), gains=tuple(relevant.values()))
     counts = np.array(NDCG.count([item], [list(map(str, range(len(gains))))]))
     assert NDCG.score(counts[0]) == pytest.approx(100 * ndcg_score([gains], [-np.arange(len(gains))], k=10))
+
+
+def test_retrieval_refuses_a_dev_that_it_would_ignore(beir, tiny):
+    with pytest.raises(KnowgraftError, match="no use for `dev`"):
+        knowgraft.transfer("retrieval", beir, tiny(), dev=beir / "qrels/train.tsv")

@@ -103,6 +103,8 @@ def _parted(items: list[Item], count: int) -> tuple[list[Item], list[Item]]:
 def read_splits(task: str, data: Data, dev: Data | None, test: Data | None, limit: int | None) -> Splits:
     source = _name(data)
     if task == "retrieval":
+        if dev is not None:
+            raise KnowgraftError("retrieval trains nothing, so it has no use for `dev`. Give the judgements as `test`.")
         collection = read_collection(data, test)
         if len(collection.documents) > MAX_ROWS:
             raise KnowgraftError(f"{source} is past the limit of {MAX_ROWS:,} documents. Give a part of the corpus.")

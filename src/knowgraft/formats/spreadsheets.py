@@ -7,6 +7,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
+from itertools import count
 from pathlib import Path
 
 from knowgraft.errors import KnowgraftError
@@ -42,11 +43,20 @@ def write_rows(path: Path, rows: Rows, title: str) -> None:
         path.write_bytes(xlsx_bytes(rows, title))
     elif suffix == ".jsonl":
         rows = iter(rows)
-        header = next(rows)
+        header = _distinct(next(rows))
         with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
             file.writelines(json.dumps(dict(zip(header, row, strict=True)), ensure_ascii=False) + "\n" for row in rows)
     else:
         _write_delimited(path, rows, "\t" if suffix == ".tsv" else ",")
+
+
+def _distinct(header: Sequence[str | float]) -> list[str]:
+    """As JSON's keys, under which a repeated title would lose a column."""
+    keys: list[str] = []
+    for title in map(str, header):
+        numbered = (f"{title} {number}" for number in count(2))
+        keys.append(next(key for key in numbered if key not in keys and key not in header) if title in keys else title)
+    return keys
 
 
 def _write_delimited(path: Path, rows: Rows, delimiter: str) -> None:
