@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 
 import knowgraft
 from knowgraft import Concept, Taxonomy
-from knowgraft.matching.matcher import BROADER, EQUAL, WEIGHTS, Direction
+from knowgraft.matching.matcher import BROADER, EQUAL, PLACED, WEIGHTS, Direction
 from knowgraft.matching.sides import read_sides
 from knowgraft.models import Embedder, ModelOptions
 from knowgraft.progress import no_progress
@@ -37,6 +37,7 @@ DEV = {
 }
 SIZE = 900
 STEPS = 2500
+NARROWER_PAIRS = 5  # more from each taxonomy, which teach that a concept may have no broader one
 
 
 def part_of(taxonomy, draw):
@@ -80,6 +81,13 @@ def kept(taxonomy, draw):
     return {index for index, hidden in enumerate(is_hidden) if not hidden and draw.random() >= alone}
 
 
+def within_a_field(taxonomy, members, draw):
+    """One side covers only some of the large branches, and nothing above them. The other's rest has no place in it."""
+    tops = np.flatnonzero(taxonomy.depths == (np.bincount(taxonomy.depths) >= 3).argmax()).tolist()
+    chosen = set(draw.sample(tops, max(1, round(len(tops) * draw.choice([0.2, 0.5])))))
+    return {index for index in members if not chosen.isdisjoint(taxonomy.lineage(index))}
+
+
 def nearest_above(taxonomy, concept, among):
     level = set(taxonomy.parents[concept])
     while level and not level & among:
@@ -87,10 +95,12 @@ def nearest_above(taxonomy, concept, among):
     return sorted(level & among)
 
 
-def made_pair(taxonomy, draw):
+def made_pair(taxonomy, draw, is_narrower):
     """Two taxonomies, whose equal concepts have equal ids."""
     renamed, moved = draw.uniform(0.05, 0.6), draw.choice([0, 0.05, 0.2, 0.5])
     members = kept(taxonomy, draw), kept(taxonomy, draw)
+    if is_narrower:
+        members = members[0], within_a_field(taxonomy, members[1], draw)
     synonyms = [draw.choice([0, 0.5, 1]) for _ in members]
     is_defined = draw.random() < 0.3
     # Some pairs of hierarchies have little in common, and in some a name means something else in another branch.
@@ -135,9 +145,10 @@ def marks(source, target, answers):
 
 
 class Task:
-    def __init__(self, whole, embedder, draw):
+    def __init__(self, whole, embedder, draw, is_narrower):
+        self.is_narrower = is_narrower
         taxonomy = part_of(whole, draw)
-        while min(map(len, pair := made_pair(taxonomy, draw))) < 50:
+        while min(map(len, pair := made_pair(taxonomy, draw, is_narrower))) < 50:
             pass
         sides = read_sides(*pair, embedder, no_progress)
         self.directions = Direction(*sides), Direction(*sides[::-1])
@@ -176,23 +187,25 @@ def trained(examples):
     return train_reranker(start, TrainingLists.of(start, lists, right), np.arange(len(lists)), STEPS, 3e-3, 0)
 
 
-def tasks_of(sources, data, embedder):
+def tasks_of(sources, data, embedder, narrower_pairs=0):
     for name, (file, count) in sources.items():
         whole = knowgraft.read_taxonomy(data / file).break_cycles()
         if name == "WordNet":
             body = whole.branch("05220461-n")
             whole = whole.subset(np.array([each not in body for each in whole.ids]))
-        for number in range(count):
-            yield name, Task(whole, embedder, random.Random(f"{name} {number}"))
+        for number in range(count + narrower_pairs):
+            yield name, Task(whole, embedder, random.Random(f"{name} {number}"), number >= count)
 
 
 def main():
     data = parser(__doc__).parse_args().data
     embedder = CentredEmbedder(Embedder(MINILM, ModelOptions(), only_ranks=True))
-    tasks = [task for _, task in tasks_of(TRAIN, data, embedder)]
-    equal = trained([each for task in tasks for each in task.equal_examples()])
-    broader = trained([each for task in tasks for each in task.broader_examples(equal)])
-    save_file(arrays_of({EQUAL: equal, BROADER: broader}), WEIGHTS)
+    tasks = [task for _, task in tasks_of(TRAIN, data, embedder, NARROWER_PAIRS)]
+    equal = trained([each for task in tasks if not task.is_narrower for each in task.equal_examples()])
+    examples = [(task.is_narrower, each) for task in tasks for each in task.broader_examples(equal)]
+    broader = trained([each for is_narrower, each in examples if not is_narrower])
+    placed = trained([each for _, each in examples])
+    save_file(arrays_of({EQUAL: equal, BROADER: broader, PLACED: placed}), WEIGHTS)
     header("made from", "equal: precision", "recall", "F1", "same label, F1", "broader: top-1")
     for name, task in tasks_of(DEV, data, embedder):
         right, found = task.equal[0], task.probabilities(equal) >= 0.5

@@ -55,6 +55,15 @@ def test_equal_concepts_match_and_the_others_go_to_a_broader_one(tiny, everyday,
     } == set(DROPPED)
 
 
+def test_a_branch_that_the_target_lacks_is_not_matched(everyday, tmp_path):
+    target = everyday.branch("animal")
+    # To a tiny network all names are alike. Random word vectors, like a real model, keep unrelated ones apart.
+    result = match(everyday, target, "random", out=tmp_path / "m.tsv")
+    foreign = set(everyday.ids) - set(target.ids)
+    assert set(result.unmatched) <= foreign and len(result.unmatched) > 0.8 * len(foreign)
+    assert len(read_pairs(tmp_path / "m.tsv", everyday, target)) == len(everyday) - len(result.unmatched)
+
+
 def test_namesakes_are_told_apart_by_their_parents(tiny, everyday):
     def with_others(prefix):
         inner = [each for each, children in zip(everyday.ids, everyday.children, strict=True) if children][:12]

@@ -7,9 +7,10 @@ from scipy.sparse import csr_array
 
 from knowgraft.knowledge.mappings import BROAD, CLOSE, EXACT, NARROW, KnownPair, Mapping
 from knowgraft.matching.evidence import evidence
-from knowgraft.matching.matcher import BROADER, EQUAL, Direction, overruled, probabilities
+from knowgraft.matching.matcher import BROADER, EQUAL, PLACED, Direction, overruled, probabilities
 from knowgraft.matching.selection import consistent
 from knowgraft.matching.sides import Side
+from knowgraft.retrieval.shortlists import Shortlists
 
 LIKELY = 0.5
 FAINT = 0.02  # a mapping that is less likely is listed only as a concept's first
@@ -36,11 +37,16 @@ class Alignment:
             for pair in known
             if pair.holds and pair.predicate == EXACT and self.exact.get(pair.subject) != pair.object
         ]
-        self._broad = self._broader(0, self._equal, self._marks([BROAD]), self._marks([BROAD], holds=False))
-        backward = (
+        upward = self._directions[0].broader_lists(self._equal)
+        forward = upward, self._equal, self._marks([BROAD]), self._marks([BROAD], holds=False)
+        self._broad = self._broader(BROADER, *forward)
+        self._placed = self._broader(PLACED, *forward).sum(axis=1)
+        del upward, forward
+        backward = [
             csr_array(each.T) for each in (self._equal, self._marks([NARROW]), self._marks([NARROW], holds=False))
-        )
-        self._narrow = csr_array(self._broader(1, *backward).T)
+        ]
+        downward = self._directions[1].broader_lists(backward[0])
+        self._narrow = csr_array(self._broader(BROADER, downward, *backward).T)
 
     def _marks(self, predicates: Collection[str], holds: bool = True) -> csr_array:
         pairs = {
@@ -63,15 +69,22 @@ class Alignment:
         unequal = self._marks([BROAD, NARROW]) + self._marks([EXACT, CLOSE, ""], holds=False)
         return overruled(_without(mean, unequal), known)
 
-    def _broader(self, direction: int, equal: csr_array, known: csr_array, wrong: csr_array) -> csr_array:
+    def _broader(
+        self, ranker: str, lists: Shortlists, equal: csr_array, known: csr_array, wrong: csr_array
+    ) -> csr_array:
         """A concept has a nearest broader one only as far as it has no equal."""
-        lists = self._directions[direction].broader_lists(equal)
-        found = probabilities(BROADER, lists, known, np.flatnonzero(known.sum(axis=1)).tolist(), self._seed)
+        found = probabilities(ranker, lists, known, np.flatnonzero(known.sum(axis=1)).tolist(), self._seed)
         unmatched = np.maximum(1 - equal.sum(axis=1), 1e-4)
         return _without(csr_array(found.multiply(unmatched[:, None])), wrong)
 
     def equal_chance(self, subject: int, concept: int) -> float:
         return _row(self._equal, subject).get(concept, 0.0)
+
+    def unmatched(self) -> list[int]:
+        """The source concepts that most likely have neither an equal nor a broader concept in the target."""
+        chances = self._equal.sum(axis=1) + self._placed
+        known = [pair.subject for pair in self._known if pair.holds]
+        return np.setdiff1d(np.flatnonzero(chances < LIKELY), known).tolist()
 
     def mappings(self, top: int) -> Iterator[Mapping]:
         """A subject's best first."""

@@ -28,6 +28,7 @@ MAX_CONCEPTS = 200_000
 MAX_TOP = 20
 # SKOS has no place for a confidence, so it states only what is likelier than this.
 LEAST_IN_SKOS = 0.5
+NO_MATCH = "Nothing seems equal or broader."
 _SHEETS = (".csv", ".xlsx")
 _SHEET_COLUMNS = {
     "accept": 9,
@@ -48,13 +49,17 @@ _SHEET_COLUMNS = {
 class MatchResult(EmbedderResult):
     command = "match"
     mappings: list[Mapping]  # in the source's order, and a subject's best first
+    unmatched: list[str]  # ids of the source concepts that seem to have no place in the target
     scores: dict[str, float]  # against `gold`
     out: str | None
     sheet: str | None
 
     def main_table(self) -> Table:
+        unmatched = set(self.unmatched)
         rows = [
-            (
+            (each.subject_id, each.subject_label, "none", None, None, None, NO_MATCH)
+            if each.subject_id in unmatched
+            else (
                 each.subject_id,
                 each.subject_label,
                 _relation(each),
@@ -75,7 +80,7 @@ class MatchResult(EmbedderResult):
             columns=[first.columns[index] for index in (1, 2, 4, 5, 6)],
             rows=[[row[index] for index in (1, 2, 4, 5, 6)] for row in first.rows],
         )
-        counts = Counter(map(_relation, _firsts(self.mappings)))
+        counts = Counter(row[2] for row in self.main_table().rows)
         scores = [tuple(self.scores.values())] if self.scores else []
         return [
             shown,
@@ -160,14 +165,19 @@ def match(
         for pair in alignment.refused[:ROWS_SHOWN]
     ]
     mappings = sorted(alignment.mappings(top), key=lambda each: given.index[each.subject_id])
+    unmatched = {subjects.ids[subject] for subject in alignment.unmatched()}
+    stated = [each for each in _firsts(mappings) if each.subject_id not in unmatched]
+    if unmatched:
+        notices.append(f"{len(unmatched):,} concepts seem to have no match. SSSOM and SKOS leave them out.")
     for path in filter(None, (out, sheet)):
         if path is sheet or Path(path).suffix.lower() in _SHEETS:
             write_review(_sheet_rows(mappings, subjects, objects), list(_SHEET_COLUMNS.values()), path, overwrite)
         else:
-            notices += _write(_firsts(mappings), path, overwrite)
+            notices += _write(stated, path, overwrite)
         notices.append(f"Wrote {path}.")
     return MatchResult(
         mappings=mappings,
+        unmatched=sorted(unmatched, key=given.index.__getitem__),
         scores=agreement(_firsts(mappings), right, known, subjects, objects),
         out=None if out is None else os.fspath(out),
         sheet=None if sheet is None else os.fspath(sheet),

@@ -20,6 +20,8 @@ from knowgraft.retrieval.shortlists import RerankedLists, Shortlists
 WEIGHTS = Path(__file__).with_name("rankers.safetensors")
 EQUAL = "equal"
 BROADER = "broader"
+# Like the last, but it also met targets that cover another field. It ranks less well, and knows when none is broader.
+PLACED = "placed"
 LEAST_TO_LEARN = 20
 MOST_STEPS = 200
 LEARNING_RATE = 1e-3
