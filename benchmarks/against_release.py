@@ -78,6 +78,8 @@ def run(folder, source, job, is_cold=True):
     for kind in ("vectors", "scorers") if is_cold else ():
         shutil.rmtree(own / "cache" / kind, ignore_errors=True)
     environment = os.environ | {"KNOWGRAFT_CACHE": str(own / "cache")} | ({"PYTHONPATH": str(source)} if source else {})
+    if arguments[0] == "teach" and not source:  # the same job as the release's
+        arguments = [*arguments, "--task-weight", 0]
     seconds, peak, output = measured([*KNOWGRAFT, *arguments, "--json"], cwd=own, env=environment)
     return seconds, round(peak), f"{100 * accuracy(json.loads(output)):.1f}" if accuracy else "-"
 

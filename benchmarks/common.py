@@ -77,9 +77,9 @@ def sts(data, model, prefix=""):
 
     with (data / "stsb/stsb-en-test.csv").open(encoding="utf-8") as file:
         first, second, scores = zip(*csv.reader(file), strict=True)
-    encoder = SentenceTransformer(str(model)).bfloat16()
-    left = encoder.encode(list(first), prompt=prefix, convert_to_tensor=True).float()
-    right = encoder.encode(list(second), prompt=prefix, convert_to_tensor=True).float()
+    encoder = SentenceTransformer(str(model))
+    left = encoder.encode(list(first), prompt=prefix, convert_to_tensor=True)
+    right = encoder.encode(list(second), prompt=prefix, convert_to_tensor=True)
     return 100 * float(spearmanr(encoder.similarity_pairwise(left, right), list(map(float, scores))).statistic)
 
 

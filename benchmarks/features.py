@@ -211,7 +211,7 @@ FEATURES = {
     "teach hierarchy, 0.2 epochs": (
         "concepts",
         (500, 5000),
-        lambda given, size: call(given.taxonomy(size), out="out", epochs=0.2),
+        lambda given, size: call(given.taxonomy(size), out="out", epochs=0.2, task_weight=0),
         "",
     ),
     "place": (

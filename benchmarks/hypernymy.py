@@ -46,6 +46,7 @@ for geometry in ("poincare", "order"):
             out,
             geometry=geometry,
             template="{name}",
+            task_weight=0,
             exclude=words,
             epochs=options.epochs,
         )

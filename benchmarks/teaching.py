@@ -1,4 +1,4 @@
-"""Teaching quality and retention, on the WordNet subtrees and on other taxonomies."""
+"""Teaching the properties alone: quality and retention, on the WordNet subtrees and on other taxonomies."""
 
 import tempfile
 from statistics import fmean
@@ -38,7 +38,7 @@ def taught(taxonomy, model, **keywords):
     with tempfile.TemporaryDirectory() as scratch:
         out = f"{scratch}/model"
         seconds, result = timed(
-            lambda: knowgraft.teach_hierarchy(taxonomy, model, out, prompt=options.prompt, **keywords)
+            lambda: knowgraft.teach_hierarchy(taxonomy, model, out, prompt=options.prompt, task_weight=0, **keywords)
         )
         return seconds, result, sts(options.data, out, prefix_for(model))
 

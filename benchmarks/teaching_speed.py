@@ -77,7 +77,7 @@ def peer(out, rate, seconds):
 
 def ours(out, **options):
     knowgraft.teach_hierarchy(
-        train, MINILM, out, dev=dev, test=test, properties=WITHOUT_A_S, precision="bfloat16", **options
+        train, MINILM, out, dev=dev, test=test, properties=WITHOUT_A_S, precision="bfloat16", task_weight=0, **options
     )
 
 

@@ -48,7 +48,7 @@ def taught_models(data, folder):
     names, hierarchy, reasoning = tested_names(data), folder / "hierarchy-taught", folder / "reasoning-taught"
     if not hierarchy.exists():
         knowgraft.teach_hierarchy(
-            subtrees(data, "train"), MINILM, hierarchy, dev=subtrees(data, "dev"), exclude=sorted(names)
+            subtrees(data, "train"), MINILM, hierarchy, dev=subtrees(data, "dev"), exclude=sorted(names), task_weight=0
         )
     if not reasoning.exists():
         graph = shinet_graph(data)

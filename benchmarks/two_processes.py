@@ -14,7 +14,7 @@ with tempfile.TemporaryDirectory() as folder:
     os.environ["KNOWGRAFT_CACHE"] = folder
     probe = ["probe", "hierarchy", subtrees(data, "test")]
     teach = ["teach", "hierarchy", subtrees(data, "train"), "--out", Path(folder, "taught")]
-    teach += ["--dev", subtrees(data, "dev"), "--test", subtrees(data, "test")]
+    teach += ["--dev", subtrees(data, "dev"), "--test", subtrees(data, "test"), "--task-weight", 0]
     jobs = {
         "probe, one process": [*KNOWGRAFT, *probe],
         "probe, one process, cached": [*KNOWGRAFT, *probe],

@@ -27,7 +27,6 @@ from knowgraft.classification.metrics import grade
 from knowgraft.classification.review import most_useful
 from knowgraft.classification.stacking import HeldOutSignals, fitted_weights
 from knowgraft.hierarchy.demo import DEMO_TAXONOMY
-from knowgraft.retrieval.calibration import Calibration
 from knowgraft.retrieval.search import softmax, unit
 from knowgraft.retrieval.tfidf import Vocabulary, hashed_counts
 
@@ -106,10 +105,7 @@ def test_an_item_can_have_several_concepts(tiny, everyday):
     new = [*zip(branded(20, seed=4), branded(20, seed=5), strict=True)]
     found = classifier.classify([f"{one} {other}" for (one, _), (other, _) in new] + ["tame red vendrix"], top=1)
     wanted = [{first, second} for (_, first), (_, second) in new] + [{"tiger"}]
-    pairs = [({each.id for each in item.concepts}, own) for item, own in zip(found, wanted, strict=True)]
-    f1 = 200 * sum(len(given & own) for given, own in pairs) / sum(len(given) + len(own) for given, own in pairs)
-    one_each = 200 * len(wanted) / sum(1 + len(own) for own in wanted)
-    assert f1 > 85 > one_each and pairs[-1][0] == {"tiger"}
+    assert sum({each.id for each in item.concepts} == own for item, own in zip(found, wanted, strict=True)) >= 18
     # In a wording that is new to it, the second is ranked but need not be sure.
     assert {each.id for each in classifier("old zorbex and wild quillam", top=2)} == {"lion", "mouse"}
     assert classifier.held_out.scores["F1"] > 85
@@ -221,7 +217,7 @@ def test_probabilities_stops_and_scores_against_sets(parents, seed, any_level):
         sure = {concept for concept, share in enumerate(own) if share >= 0.6} - top
         assert stops.sum() == bool(sure)
         assert not any(stop in above[other] - {other} for stop in np.flatnonzero(stops) for other in sure)
-    several = replace(decoder, several=Calibration(2, 1)).along_hierarchy(shares)
+    several = replace(decoder, several=True).along_hierarchy(shares)
     assert all((several[:, child] <= several[:, parent] + 1e-5).all() for child, parent in taxonomy.edges)
     gold = draw.choice(classes.concepts, 6)
     pairs = [

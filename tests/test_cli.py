@@ -46,7 +46,9 @@ def test_teach_then_compare(command, tiny, tmp_path, write):
 def test_demo(command, tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     result = command("demo", "--model", tiny())
-    assert re.search(r"model-written.*before +after.*Retention", result.stdout, re.DOTALL)
+    assert re.search(
+        r"labelled items were kept out.*% after.*model-written.*before +after.*Retention", result.stdout, re.DOTALL
+    )
     assert not list(tmp_path.iterdir())
 
 

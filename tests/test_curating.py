@@ -398,3 +398,4 @@ def test_place_claims_no_accuracy_for_items(split, tiny):
     ]
     result = knowgraft.place(products, rest, tiny())
     assert result.held_out is None and any("knowgraft classify" in notice for notice in result.notices)
+    assert max(each.parents[0].score for each in result.placements) < 0.4

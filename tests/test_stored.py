@@ -102,7 +102,8 @@ def test_a_checkpoint_goes_on_to_the_weights_of_an_unbroken_run(name, monkeypatc
         teach(data, "masked", name, resume=True, batch_size=8, **options, **EXACT)
     resumed = teach(data, "masked", name, resume=True, **options, **EXACT)
     assert any("written by other versions" in notice for notice in resumed.notices)
-    teach(data, "masked", "unbroken", **options, **EXACT)
+    as_it_began = {"task_weight": 0} if name == "hierarchy" else {}
+    teach(data, "masked", "unbroken", **as_it_began, **options, **EXACT)
     unbroken = load_file("unbroken/model.safetensors")
     for part, weights in load_file(f"{name}/model.safetensors").items():
         # Adam follows even a gradient that is all rounding, which another CPU does otherwise. Such are a key bias's,

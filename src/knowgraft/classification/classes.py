@@ -34,7 +34,7 @@ class Classes:
 
     def summed(self, shares: Floats) -> Floats:
         """(items, concepts): the share of each concept with all that is below it."""
-        return np.minimum(self.below @ shares.T, 1).T  # type: ignore[no-any-return]
+        return (self.below @ shares.T).T  # type: ignore[no-any-return]
 
     def marks(self, concepts: Sequence[Sequence[int]]) -> csr_array:
         """(items, concepts), from each item's concepts."""

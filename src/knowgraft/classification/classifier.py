@@ -27,7 +27,6 @@ from knowgraft.output import StrPath, resolved
 from knowgraft.parameters import Between, Flag, OneOf, Seed, checked, parse_list
 from knowgraft.progress import Progress, no_progress
 from knowgraft.registry.classifiers import CLASSIFIERS
-from knowgraft.retrieval.calibration import Calibration
 from knowgraft.retrieval.search import Floats, slices
 
 MAX_TOP = 100
@@ -53,14 +52,13 @@ class Classifier:
         self.taxonomy = classes.taxonomy
         self.embedder = scorer.reader.embedder.embedder
         self.engine = scorer.reader.embedder.engine
-        self.settings = {"level": str(level), "method": record["method"], "several": record["several"] is not None}
+        self.settings = {"level": str(level), "method": record["method"], "several": scorer.several}
         self.trained_on: dict[str, Any] | None = record["train"]
         self.notices: list[str] = []
         self._scorer = scorer
         self._record = record
         self._seen = seen
-        several = record["several"] and Calibration(*record["several"])
-        self._decoder = _decoder(classes, record["method"], level, several)
+        self._decoder = _decoder(classes, record["method"], level, scorer.several)
         self._path = cache(lambda concept: tuple(self.taxonomy.path_names(concept)))
         self.held_out: ClassifierScores | None = None
         if (stored := record["held_out"]) and str(level) == record["level"]:
@@ -107,7 +105,7 @@ class Classifier:
             )
         level = _spelled(level)
         classes = Classes(read, level == "any")
-        decoder = _decoder(classes, method, level, None)
+        decoder = _decoder(classes, method, level, several)
         if train is not None and not isinstance(train, LabelledItems):
             train = read_labelled(train, read, parse_list(text, spaces_separate=False))
         if items is not None and not isinstance(items, ItemTable):
@@ -117,7 +115,6 @@ class Classifier:
         record = {
             "method": method,
             "level": level,
-            "several": fitted.several and (fitted.several.slope, fitted.several.shift),
             "train": train and train.described(read),
             "held_out": fitted.held_out and asdict(fitted.held_out),
         }
@@ -276,7 +273,7 @@ def _spelled(level: Level) -> str:
     return spelled
 
 
-def _decoder(classes: Classes, method: str, level: Level, several: Calibration | None) -> Decoder:
+def _decoder(classes: Classes, method: str, level: Level, several: bool) -> Decoder:
     number = int(level) if str(level).isdecimal() else None
     if number and number > classes.levels.max():
         raise KnowgraftError(

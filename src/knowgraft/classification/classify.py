@@ -16,7 +16,7 @@ from knowgraft.defaults import DEFAULT_MODEL
 from knowgraft.errors import KnowgraftError
 from knowgraft.formats import TaxonomyInput, read_taxonomy
 from knowgraft.formats.grids import join_list
-from knowgraft.formats.item_tables import ItemsLike, ItemTable
+from knowgraft.formats.item_tables import ItemsLike, ItemTable, may_be_files
 from knowgraft.formats.labelled_items import read_labelled, text_key
 from knowgraft.formats.review import check_sheet
 from knowgraft.formats.spreadsheets import TABLE_SUFFIXES, XLSX_MAX_ROWS, write_rows
@@ -85,7 +85,7 @@ def classify(
         raise KnowgraftError("Several models are compared on `gold`, with no `classifier`. Give that, or one model.")
     taxonomy = None if into is None else read_taxonomy(into)
     inputs = [items, taxonomy, train, gold, classifier, model_files(*models)]
-    _check_outputs(out, sheet, save, overwrite, [given for given in inputs if _may_be_files(given)])
+    _check_outputs(out, sheet, save, overwrite, [given for given in inputs if may_be_files(given)])
     columns = parse_list(text, spaces_separate=False)
     table = ItemTable(items, columns)
     size = sum(len(rows.fields) for rows in table)  # which finds any bad row before the work is done
@@ -147,11 +147,6 @@ def classify(
         notices=[*notices, *first.embedder.notices, *(f"Wrote {path}." for path in paths if path)],
         **embedder_provenance(first.embedder, *first.engine, **first.settings, top=top, confidence=confidence),
     )
-
-
-def _may_be_files(given: Any) -> bool:
-    """A long list of texts is not worth searching for paths."""
-    return not isinstance(given, list | tuple) or len(given) <= 1000
 
 
 def _check_outputs(

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from knowgraft.classification.classes import Classes
 from knowgraft.knowledge import Indices
-from knowgraft.retrieval.calibration import Calibration
 from knowgraft.retrieval.search import Floats, highest
 
 LIKELY = 0.5
@@ -20,8 +19,7 @@ class Decoder:
 
     classes: Classes
     level: int | None  # the deepest that is asked for
-    # For items that can have several concepts. It keeps the order, so no concept is surer than its parent.
-    several: Calibration | None = None
+    several: bool = False  # whether the shares are those of `BinaryRelevance`
 
     @cached_property
     def answers(self) -> Indices:
@@ -48,7 +46,7 @@ class Decoder:
         return shares if self.level is None else self.classes.summed(shares)[:, self.answers]
 
     def probabilities(self, shares: Floats) -> Floats:
-        return shares if self.several is None else self.several(shares.astype(np.float64)).astype(np.float32)
+        return -np.expm1(-shares) if self.several else np.minimum(shares, 1)
 
     def along_hierarchy(self, shares: Floats) -> Floats:
         """(items, concepts): the probability that an item is in a concept, or below it."""
@@ -57,11 +55,11 @@ class Decoder:
     def stops(self, probabilities: Floats, confidence: float) -> NDArray[np.bool_]:
         """(items, concepts): the deepest concept that is this sure, if any is; or all such, of several."""
         is_sure = (probabilities >= confidence) & (self._depths > 0)
-        if self.several is not None:
+        if self.several:
             return is_sure & ~(self.classes.parents.T @ is_sure.T.astype(np.float32) > 0).T  # type: ignore[no-any-return]
         deepest = np.where(is_sure, self._depths + probabilities / 2, 0).argmax(axis=1)
         return is_sure & (np.arange(is_sure.shape[1]) == deepest[:, None])
 
     def assigned(self, scores: Floats) -> NDArray[np.bool_]:
         """Of the ranked concepts: the first, and for items that can have several, all that are likely."""
-        return (np.arange(scores.shape[1]) == 0) | ((scores >= LIKELY) & (self.several is not None))
+        return (np.arange(scores.shape[1]) == 0) | ((scores >= LIKELY) & self.several)

@@ -5,7 +5,6 @@ import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from knowgraft.classification.adaptation import LEAST_ITEMS, MOST_ITEMS, Adaptation
 from knowgraft.classification.classes import Classes
@@ -13,19 +12,18 @@ from knowgraft.classification.decoding import Decoder
 from knowgraft.classification.examples import Examples
 from knowgraft.classification.metrics import Grades
 from knowgraft.classification.prototypes import Prototypes
-from knowgraft.classification.reading import MOST_CACHED, ItemReader, ItemVectors
+from knowgraft.classification.reading import MOST_CACHED, ItemReader
 from knowgraft.classification.results import ClassifierScores
-from knowgraft.classification.scorer import Scorer, Tempering
-from knowgraft.classification.stacking import evidence, fitted_tempering, fitted_weights
+from knowgraft.classification.scorer import Scorer
+from knowgraft.classification.shares import BinaryRelevance, Tempering
+from knowgraft.classification.stacking import Fold, evidence, fitted_relevance, fitted_tempering, fitted_weights
 from knowgraft.evaluation import Bootstrap
 from knowgraft.formats.item_tables import ItemTable
 from knowgraft.formats.labelled_items import LabelledItems, text_key
 from knowgraft.knowledge import Indices
 from knowgraft.models import Embedder
 from knowgraft.progress import Progress, no_progress
-from knowgraft.retrieval.calibration import Calibration
 from knowgraft.retrieval.centring import CentredEmbedder
-from knowgraft.retrieval.search import Floats, highest, pick
 from knowgraft.retrieval.tfidf import Vocabulary, hashed_counts
 
 # The signals' usual weights, chosen on the dev parts of ESCO's titles and WDC's products.
@@ -41,7 +39,6 @@ WITH_EXAMPLES = {
     "learned": 0.5,
     "examples": 0.2,
 }
-SEVERAL = Calibration(1.0, 1.0)
 SEVERAL_SHARE = 0.02  # of the labelled items, from which several concepts are the rule and no slip
 FOLDS = 5
 HELD_OUT = 1500  # about so many items are enough to weigh the signals
@@ -55,7 +52,6 @@ MOST_WORDS = 60_000
 @dataclass(frozen=True)
 class FittedScorer:
     scorer: Scorer
-    several: Calibration | None
     held_out: ClassifierScores | None = None
     notices: list[str] = field(default_factory=list)
 
@@ -76,9 +72,8 @@ def fit(
     reader = ItemReader(centred, label_vocabulary, _item_vocabulary(train))
     alone = Scorer(classes, method, reader, prototypes, None, ALONE)
     if train is None:
-        return FittedScorer(
-            _adapted(alone, unlabelled, progress) if unlabelled else alone, SEVERAL if several else None
-        )
+        adapted = _adapted(alone, unlabelled, progress) if unlabelled else alone
+        return FittedScorer(replace(adapted, to_shares=BinaryRelevance()) if several else adapted)
 
     from knowgraft.classification.learning import learn
 
@@ -103,18 +98,20 @@ def fit(
         scorer = taught(examples[np.flatnonzero(~is_held)], no_progress)
         real += evidence(scorer, examples[np.flatnonzero(is_held)], random)
         made_up += evidence(scorer, _unused_names(scorer, examples, len(rows), random), random)
-        folds.append(_Fold(scorer, vectors[rows], [train.concepts[row] for row in rows]))
+        folds.append(Fold(scorer, vectors[rows], [train.concepts[row] for row in rows]))
     progress("Cross-validating", 1, 1)
     weights = fitted_weights(real + made_up, WITH_EXAMPLES) if real else WITH_EXAMPLES
-    tempering = fitted_tempering(real, weights) if real else Tempering()
-    folds = [replace(fold, scorer=replace(fold.scorer, weights=weights, tempering=tempering)) for fold in folds]
-    calibration = None
+    folds = [replace(fold, scorer=replace(fold.scorer, weights=weights)) for fold in folds]
+    to_shares: Tempering | BinaryRelevance
     if several or len(examples) >= (1 + SEVERAL_SHARE) * len(train):
-        calibration = _calibration_of_several(folds, classes) if len(examples) > len(train) and folds else SEVERAL
+        to_shares = fitted_relevance(folds) if len(examples) > len(train) and folds else BinaryRelevance()
+    else:
+        to_shares = fitted_tempering(real, weights) if real else Tempering()
+    decoder = replace(decoder, several=isinstance(to_shares, BinaryRelevance))
     held_out = None
     if sum(map(len, held_rows)) >= LEAST_TO_CLAIM:
         grades = Grades.joined(
-            fold.scorer.grades(replace(decoder, several=calibration), fold.vectors, fold.gold) for fold in folds
+            replace(fold.scorer, to_shares=to_shares).grades(decoder, fold.vectors, fold.gold) for fold in folds
         )
         intervals = grades.intervals(Bootstrap(keys[np.concatenate(held_rows)], seed))
         held_out = ClassifierScores(
@@ -122,18 +119,10 @@ def fit(
         )
     del folds
     return FittedScorer(
-        replace(taught(examples, progress), weights=weights, tempering=tempering),
-        calibration,
+        replace(taught(examples, progress), weights=weights, to_shares=to_shares),
         held_out,
         _notices(train, classes, examples),
     )
-
-
-@dataclass(frozen=True)
-class _Fold:
-    scorer: Scorer
-    vectors: ItemVectors  # of items that it did not learn from
-    gold: list[tuple[int, ...]]
 
 
 def _adapted(scorer: Scorer, items: ItemTable, progress: Progress) -> Scorer:
@@ -171,21 +160,6 @@ def _held_out(keys: Indices) -> list[Indices]:
         if sum(map(len, found)) < HELD_OUT and len(rows) < len(keys):
             found.append(rows)
     return found
-
-
-def _calibration_of_several(folds: list[_Fold], classes: Classes) -> Calibration:
-    """On each held-out item's likeliest classes."""
-    found: list[tuple[Floats, Floats]] = []
-    for fold in folds:
-        right = classes.marks(fold.gold) @ classes.meant
-
-        def likeliest(rows: slice, shares: Floats, right: csr_array = right) -> tuple[Floats, Floats]:
-            best, columns = highest(shares, 10)
-            return best.ravel(), pick(right[rows], columns).ravel()
-
-        found += fold.scorer.map_shares(likeliest, fold.vectors)
-    shares, hits = map(np.concatenate, zip(*found, strict=True))
-    return Calibration.of_shares(shares.astype(np.float64), hits > 0)
 
 
 def _notices(train: LabelledItems, classes: Classes, examples: Examples) -> list[str]:

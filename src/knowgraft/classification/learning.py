@@ -16,6 +16,7 @@ from knowgraft.retrieval.search import Floats
 from knowgraft.runtime.ordering import drawn_order
 from knowgraft.runtime.seeding import seeded
 from knowgraft.training.loop import train
+from knowgraft.training.losses import any_label_loss
 from knowgraft.training.schedule import Schedule, rate_share
 
 BATCH = 64
@@ -45,7 +46,7 @@ class Head(nn.Module):
 
     def loss(self, logits: Tensor, labels: Indices) -> Tensor:
         is_meant = torch.from_numpy(self.classes.meant[labels].toarray() > 0)
-        return (logits.logsumexp(1) - logits.masked_fill(~is_meant, -torch.inf).logsumexp(1)).mean()
+        return any_label_loss(logits, is_meant).mean()
 
     @torch.no_grad()
     def corrected(self, items: Floats, concepts: Floats) -> Floats:
@@ -108,6 +109,7 @@ def learn(
         )
         vectors = torch.from_numpy(items.dense) @ mapping + shifts
         logits = SCALE * vectors @ classes_now.T + bias + head.correction(vectors, classes_now)
+        logits = logits.masked_fill(torch.as_tensor(examples.also_right(batches[step], classes)), -torch.inf)
         return head.loss(logits, examples.labels[batches[step]])
 
     groups = [([mapping], MAP_RATE), ([bias], BIAS_RATE), (list(head.parameters()), HEAD_RATE)]

@@ -111,7 +111,7 @@ def grade(decoder: Decoder, shares: Floats, gold: Sequence[Sequence[int]]) -> Gr
     ratios = {f"top-{k}": _ratio(hits[:, :k].any(axis=1)) for k in TOP_K if k == 1 or k < len(decoder.answers)}
     assigned = decoder.assigned(scores)
     chosen = spread(assigned.astype(np.float32), concepts, labels.shape[1])
-    if decoder.several is not None:
+    if decoder.several:
         wanted = np.maximum(labels.sum(axis=1), (hits & assigned).sum(axis=1))
         ratios["F1"] = _ratio(2 * (hits & assigned).sum(axis=1), assigned.sum(axis=1) + wanted)
     ratios |= _along_hierarchy(decoder, _marked(chosen @ classes.ancestry), lineage, classes.ancestry[concepts[:, 0]])

@@ -1,6 +1,5 @@
 """What the taxonomy alone says of each class, and how well an item fits that."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -12,7 +11,7 @@ from scipy.sparse import csr_array, eye_array
 from knowgraft.classification.classes import Classes
 from knowgraft.classification.reading import ItemVectors, summing
 from knowgraft.knowledge import Indices, Taxonomy
-from knowgraft.knowledge.concept_text import NAME_AND_DEFINITION, concept_texts
+from knowgraft.knowledge.concept_text import NAME_AND_DEFINITION, concept_texts, name_parts
 from knowgraft.progress import Progress
 from knowgraft.retrieval.centring import CentredEmbedder
 from knowgraft.retrieval.neighbours import nearest
@@ -23,7 +22,6 @@ MOST_SYNONYMS = 30
 DEFINITION_WORDS = 60
 DEFINITION_WEIGHT = 1.3  # in a prototype, beside the mean of the labels
 CROWD = 10
-_ALTERNATIVES = re.compile(r"/|,|&| - ")
 
 Signal = tuple[str, Floats]  # anything that broadcasts to (items, classes)
 
@@ -81,5 +79,4 @@ class Prototypes:
 def _labels(taxonomy: Taxonomy, concept: int) -> list[str]:
     name = taxonomy.names[concept]
     synonyms = sorted(taxonomy.synonyms[concept], key=lambda text: (len(text), text))[:MOST_SYNONYMS]
-    parts = [part.strip() for part in _ALTERNATIVES.split(name) if len(part.strip()) > 2]
-    return list(dict.fromkeys((name, *parts, *synonyms)))
+    return list(dict.fromkeys((name, *name_parts(name), *synonyms)))

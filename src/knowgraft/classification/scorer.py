@@ -1,9 +1,9 @@
-"""An item's shares of the classes: a softmax over a weighted sum of named signals."""
+"""An item's shares of the classes: from a weighted sum of named signals."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,28 +16,15 @@ from knowgraft.classification.learned import Correction, LearnedWeights
 from knowgraft.classification.metrics import Grades, grade
 from knowgraft.classification.prototypes import Prototypes, Signal
 from knowgraft.classification.reading import ItemReader, ItemVectors
+from knowgraft.classification.shares import BinaryRelevance, Tempering
 from knowgraft.models import Embedder
 from knowgraft.retrieval.centring import CentredEmbedder
-from knowgraft.retrieval.search import Floats, slices, softmax
+from knowgraft.retrieval.search import Floats, slices
 from knowgraft.retrieval.tfidf import Vocabulary
 from knowgraft.runtime.threads import threaded_map
 
 SCORES_AT_ONCE = 1 << 22
 MOST_ROWS = 256
-
-
-class Tempering(NamedTuple):
-    """A softmax mixed with a flatter one, which stands for the labels that are a surprise. It keeps the order."""
-
-    sharpness: float = 1.0
-    flatness: float = 0.4
-    flat_share: float = 0.15
-
-    def __call__(self, logits: Floats, offsets: Floats | float = 0.0) -> Floats:
-        sharp = self.sharpness * logits
-        return (1 - self.flat_share) * softmax(sharp + offsets) + self.flat_share * softmax(
-            self.flatness * sharp + offsets
-        )
 
 
 @dataclass(frozen=True)
@@ -49,7 +36,11 @@ class Scorer:
     learned: LearnedWeights | None
     weights: dict[str, float]  # by signal
     adaptation: Adaptation | None = None
-    tempering: Tempering = field(default_factory=Tempering)
+    to_shares: Tempering | BinaryRelevance = field(default_factory=Tempering)
+
+    @property
+    def several(self) -> bool:
+        return isinstance(self.to_shares, BinaryRelevance)
 
     def signals(self, items: ItemVectors) -> Iterator[Signal]:
         yield from self.prototypes.signals(items)
@@ -83,7 +74,7 @@ class Scorer:
     def map_shares[T](self, work: Callable[[slice, Floats], T], items: ItemVectors) -> Iterator[T]:
         """`work` takes some of the items' rows, and their shares."""
         return threaded_map(
-            lambda rows: work(rows, self.tempering(self.logits(self.signals(items[rows])))), self.parts(len(items))
+            lambda rows: work(rows, self.to_shares(self.logits(self.signals(items[rows])))), self.parts(len(items))
         )
 
     def grades(self, decoder: Decoder, items: ItemVectors, gold: Sequence[Sequence[int]]) -> Grades:
@@ -98,7 +89,10 @@ class Scorer:
             "learned": self.learned,
             "adaptation": self.adaptation,
         }
-        arrays = {"centre": reader.embedder.centre, "tempering": np.array(self.tempering)}
+        arrays = {
+            "centre": reader.embedder.centre,
+            "relevance" if self.several else "tempering": np.array(self.to_shares),
+        }
         for name, part in parts.items():
             for own in fields(part) if part is not None else ():  # type: ignore[arg-type]
                 arrays |= _flattened(f"{name}/{own.name}", getattr(part, own.name))
@@ -116,6 +110,11 @@ class Scorer:
         )
         learned = part("learned", LearnedWeights) if "learned/mapping" in arrays else None
         adaptation = part("adaptation", Adaptation) if "adaptation/centre" in arrays else None
+        to_shares = (
+            BinaryRelevance(*arrays["relevance"].tolist())
+            if "relevance" in arrays
+            else Tempering(*arrays["tempering"].tolist())
+        )
         return cls(
             classes,
             method,
@@ -124,7 +123,7 @@ class Scorer:
             learned,
             weights,
             adaptation,
-            Tempering(*arrays["tempering"].tolist()),
+            to_shares,
         )
 
 

@@ -1,6 +1,6 @@
 """The signals' weights, fitted on items that the signals did not learn from. This is what calibrates the shares."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from knowgraft.classification.examples import Examples
-from knowgraft.classification.scorer import Scorer, Tempering
-from knowgraft.retrieval.search import Floats, highest
+from knowgraft.classification.reading import ItemVectors
+from knowgraft.classification.scorer import Scorer
+from knowgraft.classification.shares import STIFFNESS, BinaryRelevance, Tempering
+from knowgraft.retrieval.search import Floats, highest, pick
 
 # An example keeps its likeliest classes, and a sample of the others that stands for them all.
 LIKELIEST = 64
 SAMPLED = 64
-STIFFNESS = 4.0  # how firmly the weights keep their usual values, in examples
 # A telling difference in each signal.
 UNITS = {"learned": 2.0, "examples": 2.0, "same words": 0.03}
 COSINE_UNIT = 0.1
@@ -42,7 +43,9 @@ def evidence(scorer: Scorer, examples: Examples, random: np.random.Generator) ->
         columns = [
             np.take_along_axis(np.broadcast_to(signals[name], logits.shape), places, 1) for name in scorer.weights
         ]
-        found.append(HeldOutSignals(np.dstack(columns), (ranks < 2) * others, np.take_along_axis(is_right, places, 1)))
+        also_right = np.broadcast_to(examples.also_right(rows, scorer.classes), logits.shape)
+        stands_for = np.where(np.take_along_axis(also_right, places, 1), -np.inf, (ranks < 2) * others)
+        found.append(HeldOutSignals(np.dstack(columns), stands_for, np.take_along_axis(is_right, places, 1)))
     return found
 
 
@@ -77,7 +80,7 @@ def fitted_tempering(parts: Sequence[HeldOutSignals], weights: dict[str, float])
 
     logits = np.concatenate([part.signals @ np.array(list(weights.values())) for part in parts])
     stands_for = np.concatenate([part.stands_for for part in parts])
-    best = logits.argmax(axis=1, keepdims=True)
+    best = np.where(np.isfinite(stands_for), logits, -np.inf).argmax(axis=1, keepdims=True)
     hits = np.take_along_axis(np.concatenate([part.is_right for part in parts]), best, 1)
     usual = np.array(Tempering())
 
@@ -88,3 +91,28 @@ def fitted_tempering(parts: Sequence[HeldOutSignals], weights: dict[str, float])
         )
 
     return Tempering(*minimize(cost, usual, bounds=[(0.3, 3), (0.05, 1), (0, 0.9)]).x.tolist())
+
+
+@dataclass(frozen=True)
+class Fold:
+    scorer: Scorer
+    vectors: ItemVectors  # of items that it did not learn from
+    gold: list[tuple[int, ...]]
+
+
+def fitted_relevance(folds: Iterable[Fold]) -> BinaryRelevance:
+    """On each held-out item's likeliest classes, and on evenly spaced ranks of the others."""
+    found = []
+    for fold in folds:
+        scorer = fold.scorer
+        size = len(scorer.classes)
+        stride = max(1, size // SAMPLED)
+        ranks = np.union1d(np.arange(min(size, LIKELIEST)), np.arange(0, size, stride))
+        stands_for = np.where(ranks < LIKELIEST, 1, stride).astype(np.float32)
+        right = scorer.classes.marks(fold.gold) @ scorer.classes.meant
+        for rows in scorer.parts(len(fold.vectors)):
+            logits = scorer.logits(scorer.signals(fold.vectors[rows]))
+            columns = np.argsort(-logits, axis=1)[:, ranks]
+            is_right = pick(right[rows], columns) > 0
+            found.append((BinaryRelevance.leads(logits, columns), np.tile(stands_for, (len(logits), 1)), is_right))
+    return BinaryRelevance.fitted(*zip(*found, strict=True))

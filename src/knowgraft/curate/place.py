@@ -1,7 +1,7 @@
 """`place`: ranked parents for new terms."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Unpack
 
 import numpy as np
@@ -120,7 +120,7 @@ def place(
     embedder = Embedder(model, options, seed, only_ranks=True)
     distinct = list(dict.fromkeys(given.terms))
 
-    from knowgraft.curate.novelty import how_unlike
+    from knowgraft.curate.novelty import novelty
     from knowgraft.curate.scorer.expansion import ExpansionScorer, reads_openings
     from knowgraft.curate.scorer.terms import Terms
 
@@ -128,8 +128,8 @@ def place(
     queries = Terms.embedded(numbered(distinct), embedder, progress, reads_openings(taxonomy))
     scorer = ExpansionScorer(pool, embedder, progress)
     signals = scorer.signals_of(queries)
-    found = dict(zip(distinct, _placements(distinct, queries, signals, scorer, top), strict=True))
-    oddity = how_unlike(queries.listed.names, signals.closeness, taxonomy.names, scorer.learned["closeness"])
+    oddity, alike = novelty(queries.listed.names, signals.closeness, taxonomy.names, scorer.learned["closeness"])
+    found = dict(zip(distinct, _placements(distinct, queries, signals, scorer, top, alike), strict=True))
     if sheet is not None:
         write_sheet([_proposal(*each) for each in found.items()], taxonomy, sheet, overwrite)
     notices = (
@@ -142,7 +142,7 @@ def place(
     if oddity:
         notices.append(
             f"The terms are unlike the taxonomy's own concepts: {oddity}. So no accuracy is claimed, and the scores "
-            "are too high. To put products, titles or documents into a taxonomy, use `knowgraft classify`."
+            "are lowered. To put products, titles or documents into a taxonomy, use `knowgraft classify`."
         )
     return PlaceResult(
         placements=[found[term] for term in given.terms],
@@ -155,8 +155,9 @@ def place(
 
 
 def _placements(
-    terms: list[Concept], queries: Terms, signals: Signals, scorer: ExpansionScorer, top: int
+    terms: list[Concept], queries: Terms, signals: Signals, scorer: ExpansionScorer, top: int, alike: float
 ) -> list[Placement]:
+    """The calibration holds only for the share of the terms that is `alike`, and the others count as wrong."""
     taxonomy = scorer.terms.listed
 
     from knowgraft.curate.duplicates import likenesses
@@ -175,7 +176,7 @@ def _placements(
         Placement(
             term.name,
             term.id or None,
-            suggest(queries, index, scorer, scores, top),
+            [replace(parent, score=alike * parent.score) for parent in suggest(queries, index, scorer, scores, top)],
             duplicates.get(index),
             bool(nowhere[index]) and index not in duplicates,
         )

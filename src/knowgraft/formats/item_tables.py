@@ -237,3 +237,8 @@ def _record(item: Any) -> dict[str, Any]:
     if isinstance(item, tuple | list) and len(item) == 2:
         return {TEXT: cell_text(item[0]), "concept": cell_text(item[1])}
     return {TEXT: cell_text(item)}
+
+
+def may_be_files(given: object) -> bool:
+    """A long list of texts is not worth searching for paths."""
+    return not isinstance(given, list | tuple) or len(given) <= 1000

@@ -1,5 +1,6 @@
 """Rows as CSV or xlsx, in which no text can become a formula."""
 
+import codecs
 import csv
 import io
 import json
@@ -9,12 +10,14 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from itertools import count
 from pathlib import Path
+from typing import BinaryIO
 
 from knowgraft.errors import KnowgraftError
 from knowgraft.formats.grids import FORMULA
 
 XLSX_MAX_ROWS = 1_048_576
 XLSX_MAX_CHARACTERS = 32_767
+IN_MEMORY_BYTES = 1 << 26
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")
 _NEGATIVE = re.compile(r"-[0-9]+(?:[.,][0-9]+)?")
 Rows = Iterable[Sequence[str | float]]
@@ -26,14 +29,13 @@ def fits_cell(text: str) -> bool:
 
 
 def as_csv_text(cell: str) -> str:
-    return "'" + cell if FORMULA.match(cell) else cell
+    return "'" + cell if FORMULA.match(cell) and not _NEGATIVE.fullmatch(cell) else cell
 
 
 def csv_bytes(rows: Rows, delimiter: str) -> bytes:
-    text = io.StringIO()
-    safe = ([as_csv_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-    csv.writer(text, delimiter=delimiter).writerows(safe)
-    return text.getvalue().encode(_encoding(text.getvalue().isascii()))
+    data = io.BytesIO()
+    _write_csv(data, rows, delimiter)
+    return data.getvalue()
 
 
 def write_rows(path: Path, rows: Rows, title: str) -> None:
@@ -47,7 +49,8 @@ def write_rows(path: Path, rows: Rows, title: str) -> None:
         with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
             file.writelines(json.dumps(dict(zip(header, row, strict=True)), ensure_ascii=False) + "\n" for row in rows)
     else:
-        _write_delimited(path, rows, "\t" if suffix == ".tsv" else ",")
+        with path.open("wb") as table:
+            _write_csv(table, rows, "\t" if suffix == ".tsv" else ",")
 
 
 def _distinct(header: Sequence[str | float]) -> list[str]:
@@ -59,22 +62,18 @@ def _distinct(header: Sequence[str | float]) -> list[str]:
     return keys
 
 
-def _write_delimited(path: Path, rows: Rows, delimiter: str) -> None:
+def _write_csv(file: BinaryIO, rows: Rows, delimiter: str) -> None:
     is_ascii = True
-    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace", newline="", dir=path.parent) as body:
-        writer = csv.writer(body, delimiter=delimiter)
+    with tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES) as body:
+        writer = csv.writer(codecs.getwriter("utf-8")(body, "backslashreplace"), delimiter=delimiter)
         for row in rows:
-            cells = list(map(str, row))
-            is_ascii = is_ascii and "".join(cells).isascii()
-            writer.writerow(cell if _NEGATIVE.fullmatch(cell) else as_csv_text(cell) for cell in cells)
+            cells = [as_csv_text(cell) if isinstance(cell, str) else cell for cell in row]
+            is_ascii = is_ascii and "".join(map(str, cells)).isascii()
+            writer.writerow(cells)
+        if not is_ascii:  # which Excel would misread without the mark
+            file.write(codecs.BOM_UTF8)
         body.seek(0)
-        with path.open("w", encoding=_encoding(is_ascii), newline="") as file:
-            shutil.copyfileobj(body, file)
-
-
-def _encoding(is_ascii: bool) -> str:
-    # Without a byte order mark, Excel would misread anything but ASCII.
-    return "utf-8" if is_ascii else "utf-8-sig"
+        shutil.copyfileobj(body, file)
 
 
 def xlsx_bytes(

@@ -1,4 +1,4 @@
-"""`demo`: probe, teach and probe again, on a small bundled taxonomy."""
+"""`demo`: what teaching gains, on a small bundled taxonomy with labelled items."""
 
 import tempfile
 from dataclasses import replace
@@ -15,6 +15,7 @@ from knowgraft.parameters import WITH_REPORT, Seed, command
 from knowgraft.progress import Progress, no_progress
 
 DEMO_TAXONOMY = Path(__file__).with_name("demo_taxonomy.csv")
+DEMO_ITEMS = Path(__file__).with_name("demo_items.csv")
 
 
 @command("teach", parallel=True)
@@ -28,7 +29,7 @@ def demo(
     progress: Progress = no_progress,
     **model_options: Unpack[PoolingKeywords],
 ) -> TeachHierarchyResult:
-    """Probe, teach and probe again, on a small bundled taxonomy.
+    """Show what teaching gains, on a small bundled taxonomy with labelled items.
 
     Args:
         model: A Hub name or a folder. In Python also a loaded model.
@@ -47,11 +48,12 @@ def demo(
             taxonomy,
             model,
             target,
+            items=DEMO_ITEMS,
             overwrite=overwrite,
             by_layer=by_layer,
             seed=seed,
             progress=progress,
             **model_options,
         )
-    hint = "Now try your own: knowgraft probe hierarchy YOUR_FILE"
+    hint = "Now try your own: knowgraft teach hierarchy YOUR_TAXONOMY --items YOUR_LABELLED_ITEMS"
     return replace(result, out=None if out is None else result.out, notices=[*result.notices, hint])

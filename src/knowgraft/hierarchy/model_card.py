@@ -25,6 +25,7 @@ def model_card(result: TeachHierarchyResult) -> ModelCard:
     before, after = result.results
     prompt = f", prompt_name={options['prompt']!r}" if options["prompt"] not in (None, NO_PROMPT) else ""
     scores = [(name, before.scores[name], after.scores[name]) for name in (*PROPERTIES, "All") if name in before.scores]
+    task = " ".join(result.task.in_words()) + "\n\n" if result.task else ""
     body = f"""It was taught the hierarchy of {as_code(Path(options["taxonomy"]).name)}.
 
 ## Use
@@ -40,7 +41,7 @@ Concepts were written as {as_code(options["template"])}, without any field that 
 
 {_HEADS.get(options["geometry"], "")}## Scores
 
-On {result.data.anchors:,} held-out concepts: how often the first relative is nearer than the second
+{task}On {result.data.anchors:,} held-out concepts: how often the first relative is nearer than the second
 (P parent, A ancestor, S sibling, F far relative).
 
 | property | before | after |

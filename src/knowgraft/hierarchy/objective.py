@@ -1,18 +1,28 @@
 """What is trained on a hierarchy: the batches, the loss, and the score that stops it."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import torch
-from torch import Tensor
+from numpy.typing import NDArray
+from torch import Tensor, nn
 
 from knowgraft.errors import KnowgraftError
 from knowgraft.hierarchy import long_texts
 from knowgraft.hierarchy.geometries.cosine import Geometry
+from knowgraft.hierarchy.leaf_task import HeldOutTexts, LeafTask, TaskScores
 from knowgraft.hierarchy.losses import property_loss, property_weights
 from knowgraft.hierarchy.neighbourhoods import UNRELATED, kinds_among, neighbourhoods
+from knowgraft.hierarchy.proxies import (
+    TaskBatches,
+    narrowness,
+    proxy_loss,
+    proxy_rate,
+    starting_proxies,
+    steps_for_items,
+)
 from knowgraft.hierarchy.splits import TaxonomySplit
 from knowgraft.knowledge import Indices
 from knowgraft.models import Embeddings
@@ -41,6 +51,10 @@ DEFAULTS = TrainingDefaults(
 )
 HEAD_RATE = 1e-3
 CALIBRATION_BATCHES = 8
+# Beside the loss of the properties. Items are the task itself, and synonyms only stand for it.
+TASK_WEIGHT = 0.3
+ITEMS_WEIGHT = 1.2
+ITEMS_RATE_FACTOR = 1.5
 
 
 @dataclass(frozen=True)
@@ -50,6 +64,7 @@ class HierarchyConfig:
     loss: str
     geometry: str
     retention: float
+    task_weight: float
 
 
 class HierarchyObjective(Objective):
@@ -64,6 +79,7 @@ class HierarchyObjective(Objective):
         method: HierarchyConfig,
         config: TrainingConfig,
         distillation: EmbeddingDistillation,
+        task: LeafTask | None,
         seed: int,
         is_long: bool = False,
     ) -> None:
@@ -73,6 +89,8 @@ class HierarchyObjective(Objective):
         self._split = split
         self._method = method
         self._distillation = distillation
+        self._held_out = task.held_out if task else None
+        self._held_out_tokens = self._tokenized(self._held_out.texts) if self._held_out else []
         self._is_long = is_long
         self._dev = split.dev.sample(size=long_texts.DEV_CONCEPTS) if is_long else split.dev
         self._weights = property_weights(method.properties)
@@ -86,10 +104,27 @@ class HierarchyObjective(Objective):
             defaults = long_texts.with_top_layers(DEFAULTS, encoder.depth)
             self._retention = long_texts.RETENTION_FACTOR
             self.evaluations = long_texts.EVALUATIONS
+        self._task_weight = method.task_weight * (ITEMS_WEIGHT if task and task.items else TASK_WEIGHT)
+        if task and task.items:
+            rate = ITEMS_RATE_FACTOR * defaults.learning_rate
+            least = steps_for_items(task, self._tokenized)
+            most_epochs = max(defaults.max_epochs, least / len(self._batches))
+            defaults = replace(
+                defaults, min_steps=max(defaults.min_steps, least), max_epochs=most_epochs, learning_rate=rate
+            )
         self.plan = config.plan(defaults, len(self._batches) * size, encoder.token_vectors.shape[1])
         while len(self._batches) < self.plan.batches:
             self._add_epoch(size)
+        share = size / DEFAULTS.batch_size
+        self._task_batches = TaskBatches(task, self._tokenized, self.plan.batches, share, seed) if task else None
         self._frozen = self._frozen_layers()
+        if task:
+            start = starting_proxies(task, lambda texts: self._vectors_of(self._tokenized(texts)))
+            self._proxies = nn.Parameter(torch.tensor(start, device=encoder.device))
+            self._narrowness = narrowness(start)
+            self._proxy_rate = proxy_rate(start)
+        if self._held_out:
+            self._hits_before = self._hits(self._held_out)
         with seeded(seed):
             self._calibrate()
         first_batch = self._tokens_of(self._batches[0])
@@ -109,8 +144,10 @@ class HierarchyObjective(Objective):
             return None
         concepts, uses = np.unique(np.concatenate(self._batches[: self.plan.batches]), return_counts=True)
         commonest_first = concepts[np.argsort(-uses, kind="stable")]
+        names = self._task_batches.name_tokens if self._task_batches else []
+        scored = [*self._dev_tokens, *self._held_out_tokens]
         return FrozenLayers(
-            encoder, count, [*self._dev_tokens, *self._tokens_of(commonest_first), *self._distillation.tokens]
+            encoder, count, [*scored, *names, *self._tokens_of(commonest_first), *self._distillation.tokens]
         )
 
     @cached_property
@@ -147,6 +184,7 @@ class HierarchyObjective(Objective):
         return [
             (self.backbone.trainable_parameters(), self.plan.learning_rate),
             (list(self.head.parameters()), HEAD_RATE),
+            *([([self._proxies], self._proxy_rate)] if self._task_batches else []),
         ]
 
     def loss(self, batch: int) -> Tensor:
@@ -160,12 +198,39 @@ class HierarchyObjective(Objective):
             property_loss(self.head.distances(concepts), kinds, self._weights, self._method.loss, self._spread)
             + self.head.direction_loss(concepts, torch.from_numpy(kinds).to(concepts.device))
             + self._retention * self._distillation.loss(others, targets)
+            + self._task_loss(batch)
         )
 
+    def _task_loss(self, batch: int) -> Tensor | float:
+        if self._task_batches is None:
+            return 0.0
+        drawn = self._task_batches[batch]
+        if not drawn.tokens:
+            return 0 * self._proxies.sum()  # data-parallel steps expect a gradient for every weight
+        vectors = self.backbone.forward(drawn.tokens, self._frozen)
+        return self._task_weight * proxy_loss(vectors, self._proxies, drawn.leaves, drawn.named, self._narrowness)
+
     def evaluate(self) -> float:
+        """The mean of the task's score and the properties'. It is 0 for a model that has become worse at the task."""
+        if self._held_out is None:
+            return self._property_score()
+        hits = self._hits(self._held_out)
+        if hits.sum() < self._hits_before.sum():
+            return 0.0
+        return (100 * float(hits.mean()) + self._property_score()) / 2
+
+    def task_scores(self) -> TaskScores | None:
+        """Of the untouched model, and of the present one."""
+        held_out = self._held_out
+        return held_out.scores(self._hits_before, self._hits(held_out), self.seed) if held_out else None
+
+    def _hits(self, held_out: HeldOutTexts) -> NDArray[np.bool_]:
+        return held_out.hits(self._vectors_of(self._held_out_tokens))
+
+    def _property_score(self) -> float:
         """The mean of the properties that are taught."""
         dev = self._dev
-        scores = dev.scores(self.head.probed(self._dev_vectors()), self.head.distance)
+        scores = dev.scores(self.head.probed(self._vectors_of(self._dev_tokens)), self.head.distance)
         taught = [scores[name] for name in self._method.properties if name in scores]
         if not taught:
             raise KnowgraftError(
@@ -175,10 +240,10 @@ class HierarchyObjective(Objective):
         return sum(taught) / len(taught)
 
     @torch.no_grad()
-    def _dev_vectors(self) -> Vectors:
+    def _vectors_of(self, tokens: list[Tokens]) -> Vectors:
         if self._frozen is None:
-            return self.backbone.snapshot().embed_tokens(self._dev_tokens)
-        return self.backbone.embed_tokens(self._dev_tokens, self._frozen)
+            return self.backbone.snapshot().embed_tokens(tokens)
+        return self.backbone.embed_tokens(tokens, self._frozen)
 
     @torch.no_grad()
     def embed(self, snapshot: SentenceEncoder, texts: list[str], progress: Progress = no_progress) -> Embeddings:

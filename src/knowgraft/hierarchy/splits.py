@@ -23,6 +23,7 @@ Mask = NDArray[np.bool_]
 class TaxonomySplit:
     train: HierarchyEvaluator
     usable: Mask  # concepts that training may see, in any role
+    allowed: Mask  # those, and the ones that were held out of this taxonomy
     dev: HierarchyEvaluator
     test: HierarchyEvaluator
     notices: list[str]
@@ -63,6 +64,7 @@ def split(
         named = [not banned.isdisjoint(map(str.casefold, (name, *synonyms))) for name, synonyms in names]
         usable &= ~np.array(named)
         notices.append(f"{sum(named):,} concepts of {source} are named in `exclude`, and were not trained on.")
+    allowed = usable.copy()
     held = _hold_out(train, texts, usable, [part for part in HELD_OUT if part not in given])
     for part, mask in held.items():
         given[part] = HierarchyEvaluator(train.kinship, template, mask)
@@ -73,7 +75,7 @@ def split(
     if len(held) == 2:
         # Choosing on dev should not see the test concepts even as relatives, unless others hang from them.
         visible = ~held["test"] | (np.bincount(taxonomy.edges[:, 1], minlength=len(taxonomy)) > 0)
-    return TaxonomySplit(train, usable, given["dev"].sample(visible), given["test"], notices)
+    return TaxonomySplit(train, usable, allowed, given["dev"].sample(visible), given["test"], notices)
 
 
 def _hold_out(train: HierarchyEvaluator, texts: list[str], usable: Mask, parts: list[str]) -> dict[str, Mask]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from knowgraft.hierarchy.leaf_task import TaskScores
 from knowgraft.hierarchy.properties import GROUPS, PROPERTIES
 from knowgraft.hierarchy.results import ROWS_SHOWN, ModelScores, ProbeHierarchyResult, Scores
 from knowgraft.result import Cell, Table, TrainingResult
@@ -17,6 +18,7 @@ class SeedResult:
 
     seed: int
     scores: Scores  # on the held-out part
+    task: TaskScores | None
     dev_before: float
     dev_after: float
     dev_history: list[tuple[int, float]]
@@ -37,6 +39,7 @@ class TeachHierarchyResult(ProbeHierarchyResult, TrainingResult):
     command = "teach hierarchy"
     before: Scores
     after: Scores  # the mean over the runs
+    task: TaskScores | None  # of the saved model
     retention: RetentionScores  # of the saved model
     runs: list[SeedResult]
     saved_seed: int
@@ -61,6 +64,7 @@ class TeachHierarchyResult(ProbeHierarchyResult, TrainingResult):
         ]
         saved = [f"{self.out} holds the model from seed {self.saved_seed}."] if self.out else []
         return [
+            Table.of_lines("Putting texts into the taxonomy", self.task.in_words() if self.task else []),
             Table(f"Held out from {scores.title}", columns, rows),
             Table("Training", ("seed", "steps", "seconds", "dev before", "dev after", "held-out All", "end"), runs),
             Table("Retention, on text that was not trained on", ("measure", "before", "after"), self.retention.rows()),

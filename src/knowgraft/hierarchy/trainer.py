@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from knowgraft.hierarchy import long_texts
+from knowgraft.hierarchy.leaf_task import LeafTask
 from knowgraft.hierarchy.objective import HierarchyConfig, HierarchyObjective
 from knowgraft.hierarchy.probe import layer_scores
 from knowgraft.hierarchy.results import ModelScores
@@ -24,6 +25,7 @@ class HierarchyTrainer:
         source: ModelSource,
         split: TaxonomySplit,
         method: HierarchyConfig,
+        task: LeafTask | None,
         keep_texts: Sequence[str],
         keep_pairs: Sequence[ScoredPair],
         by_layer: bool,
@@ -35,8 +37,9 @@ class HierarchyTrainer:
         self._by_layer = by_layer
         untouched = SentenceEncoder(source, run.options.exact())
         is_long = long_texts.takes_shortcuts(untouched, split.train.texts, run.config)
-        # A run goes on as it began, and the first release trained every layer.
+        # A run goes on as it began, and the first release trained every layer, with no task.
         resumed = run.resumed_settings()
+        self.task = task if not resumed or resumed.get("task") else None
         self.is_long = bool(resumed.get("long texts")) if resumed else is_long
         definitions = zip(split.train.taxonomy.definitions, split.usable, strict=True)
         nearby = [definition for definition, is_usable in definitions if definition and is_usable]
@@ -51,7 +54,7 @@ class HierarchyTrainer:
         run = self._run
         encoder = SentenceEncoder(self._source, run.options, trainable=True, adapter=run.config.adapter, seed=seed)
         objective = HierarchyObjective(
-            encoder, self._split, self._method, run.config, self._distillation, seed, self.is_long
+            encoder, self._split, self._method, run.config, self._distillation, self.task, seed, self.is_long
         )
         texts = self._split.test.texts
         if self._untouched:
@@ -66,6 +69,7 @@ class HierarchyTrainer:
         result = SeedResult(
             seed=seed,
             scores=scores.scores,
+            task=objective.task_scores(),
             dev_before=log.history[0][1],
             dev_after=log.best_score,
             dev_history=log.history,

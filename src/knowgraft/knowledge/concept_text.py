@@ -7,6 +7,7 @@ from knowgraft.knowledge.taxonomy import Taxonomy
 
 NAME_AND_DEFINITION = "{name}: {definition}"
 _FIELD = re.compile(r"\{(\w*)\}")
+_ALTERNATIVES = re.compile(r"/|,|&| - ")
 _CLOSING = {"(": ")", "[": "]", '"': '"', "'": "'", "\u201c": "\u201d"}
 
 
@@ -31,6 +32,12 @@ def concept_texts(taxonomy: Taxonomy, template: str, definition_words: int | Non
             filled[0] = name
         texts.append(_joined(pieces[::2], filled))
     return texts
+
+
+def name_parts(name: str) -> list[str]:
+    """The alternatives in a name such as "Gloves/Mittens". A name without any gives none."""
+    parts = map(str.strip, _ALTERNATIVES.split(name))
+    return [part for part in parts if len(part) > 2 and part != name]
 
 
 def _joined(fixed: list[str], values: list[str]) -> str:

@@ -22,20 +22,15 @@ class Calibration:
 
     @classmethod
     def fitted(cls, logits: Floats, right: NDArray[np.bool_]) -> Calibration:
-        """On each list's best candidate."""
-        shares, hits = _ranked(logits, right)
-        return cls.of_shares(shares[:, 0], hits[:, 0])
-
-    @classmethod
-    def of_shares(cls, shares: Doubles, hits: NDArray[np.bool_]) -> Calibration:
-        """It is drawn towards no change where they are few."""
+        """On each list's best candidate. It is drawn towards no change where the lists are few."""
         from scipy.optimize import minimize
 
-        stated = _log_odds(shares)
+        shares, hits = _ranked(logits, right)
+        stated = _log_odds(shares[:, 0])
 
         def cost(values: Doubles) -> float:
             odds = np.exp(values[0]) * stated + values[1]
-            return float(np.logaddexp(0, np.where(hits, -odds, odds)).sum() + 5 * values @ values)
+            return float(np.logaddexp(0, np.where(hits[:, 0], -odds, odds)).sum() + 5 * values @ values)
 
         log_slope, shift = minimize(cost, np.zeros(2)).x
         return cls(float(np.exp(log_slope)), float(shift))

@@ -17,7 +17,8 @@ from knowgraft.knowledge import Taxonomy
 from knowgraft.knowledge.concept_text import NAME_AND_DEFINITION, concept_texts
 from knowgraft.models import Embedder, Embeddings
 from knowgraft.progress import Progress, no_progress
-from knowgraft.retrieval.search import Floats, slices, unit
+from knowgraft.retrieval.centring import centre_of, from_centre
+from knowgraft.retrieval.search import Floats, unit
 
 NAME, FULL, OPENING = range(3)
 VIEWS = ("name", "text", "opening")
@@ -111,10 +112,7 @@ def centred(texts: list[str], embedder: Embedder, progress: Progress = no_progre
     """Unit vectors. Models differ in how alike they find unrelated texts, so that is taken out."""
     embedded = embedder.embed([*texts, *UNRELATED_TEXTS.read_text(encoding="utf-8").splitlines()], progress)
     vectors, unrelated = np.split(embedded.vectors, [len(texts)])
-    centre = unit(unrelated).mean(axis=0)
-    for rows in slices(len(vectors), 1024):  # in place, since they may be most of a job's memory
-        vectors[rows] = unit(unit(vectors[rows]) - centre)
-    return replace(embedded, vectors=vectors)
+    return replace(embedded, vectors=from_centre(vectors, centre_of(unrelated)))
 
 
 def _opening(name: str, definition: str) -> str:
