@@ -15,7 +15,7 @@ from knowgraft.parameters import WITH_REPORT, Seed, command
 from knowgraft.progress import Progress, no_progress
 
 DEMO_TAXONOMY = Path(__file__).with_name("demo_taxonomy.csv")
-DEMO_ITEMS = Path(__file__).with_name("demo_items.csv")
+DEMO_ITEMS = Path(__file__).with_name("demo_data") / "items.csv"
 
 
 @command("teach", parallel=True)

@@ -123,6 +123,8 @@ class HierarchyObjective(Objective):
             self._proxies = nn.Parameter(torch.tensor(start, device=encoder.device))
             self._narrowness = narrowness(start)
             self._proxy_rate = proxy_rate(start)
+            if not task.items:  # in a narrow cone its gradients are so much steeper, and would drown the properties'
+                self._task_weight /= self._narrowness
         if self._held_out:
             self._hits_before = self._hits(self._held_out)
         with seeded(seed):
