@@ -112,7 +112,9 @@ def teach_hierarchy(
     parts = split(taught, given[0], given[1], template, banned)
     labelled = None if items is None else read_labelled(items, taught, parse_list(text, spaces_separate=False))
     described = labelled and labelled.described(taught)
-    task = leaf_task(parts, labelled) if task_weight else None
+    # A geometry with a head is taught for its is-a score, and the task is one of cosines.
+    has_task = task_weight > 0 and (geometry == "cosine" or labelled is not None)
+    task = leaf_task(parts, labelled) if has_task else None
     keep_texts, keep_pairs = _kept(keep)
     source = resolve_model(model, run.options)
     if source.kind != "network":
